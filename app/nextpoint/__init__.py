@@ -1,0 +1,1 @@
+"""Bayesian optimisation as a service."""
