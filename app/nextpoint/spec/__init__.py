@@ -1,0 +1,1 @@
+"""What experiments, trials and replies are. No torch, no SQL."""

@@ -1,0 +1,87 @@
+"""Building blocks of every request and reply."""
+
+import json
+import math
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+from nextpoint.spec import limits
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+
+
+class Input(BaseModel):
+    """A request body. Unknown fields are refused, so that a typo never passes silently."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Reply(BaseModel):
+    """A reply body. Every field is always sent, so the schema marks those with defaults as required too."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+
+
+class Page(Reply):
+    next: str | None = None
+    """The `cursor` of the next page, or null on the last."""
+
+
+def examples(*bodies: dict[str, Any]) -> ConfigDict:
+    """Model configuration that shows these bodies in the OpenAPI schema."""
+    return ConfigDict(json_schema_extra={"examples": list(bodies)})
+
+
+def _storable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text may not hold a NUL character")
+    return text
+
+
+def _whole(value: Any) -> Any:
+    # JSON does not tell 3.0 from 3.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _scalar(value: Any) -> Any:
+    # One message in place of one for each member of the union.
+    if not isinstance(value, bool | int | float | str):
+        raise ValueError("must be a number, a string or a boolean")
+    if isinstance(value, str):
+        if len(value) > limits.TEXT:
+            raise ValueError(f"text may have at most {limits.TEXT} characters")
+        return _storable(value).encode().decode()
+    if abs(value) > limits.BOUND or math.isnan(value):
+        raise ValueError(f"must be a finite number within ±{limits.BOUND:g}")
+    return value
+
+
+def _small_json(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode()) > limits.METADATA_BYTES:
+        raise ValueError(f"metadata may take at most {limits.METADATA_BYTES} bytes as JSON")
+    return value
+
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+Label = Annotated[str, Field(min_length=1, max_length=limits.LABEL), AfterValidator(_storable)]
+Text = Annotated[str, Field(max_length=limits.TEXT), AfterValidator(_storable)]
+Flag = Annotated[bool, Field(strict=True)]
+# A plain `float` would take NaN, "nan" and true.
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Bound = Annotated[Number, Field(ge=-limits.BOUND, le=limits.BOUND)]
+Probability = Annotated[Number, Field(gt=0, lt=1)]
+Wait = Annotated[Number, Field(ge=0, le=limits.WAIT_SECONDS)]
+WHOLE = BeforeValidator(_whole)
+"""Goes last in `Annotated[int, Field(strict=True, ...), WHOLE]`: takes 3 and 3.0, refuses true and "3"."""
+Integer = Annotated[int, Field(strict=True, ge=-limits.INTEGER, le=limits.INTEGER), WHOLE]
+Natural = Annotated[int, Field(strict=True, ge=0, le=limits.INTEGER), WHOLE]
+Positive = Annotated[int, Field(strict=True, ge=1, le=limits.INTEGER), WHOLE]
+
+Value = bool | int | float | str
+Point = dict[str, Value]
+"""Parameter values by name, in the user's units. Inactive conditional parameters are absent."""
+
+Scalar = Annotated[Value, BeforeValidator(_scalar)]
+PointInput = Annotated[dict[Label, Scalar], Field(max_length=limits.PARAMETERS)]
+Metadata = Annotated[dict[str, JsonValue], AfterValidator(_small_json)]

@@ -1,0 +1,208 @@
+"""An experiment's definition: its space, its goals and its methods."""
+
+import math
+import operator
+from collections import Counter
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from nextpoint.errors import Invalid
+from nextpoint.spec import limits
+from nextpoint.spec.base import Bound, Flag, Input, Label, Name, Natural, Number, Point, Positive, examples
+from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
+from nextpoint.spec.parameters import ROUNDING, FloatParameter, Parameter, identity, is_numeric, shown
+
+
+class Objective(Input):
+    name: Label = "value"
+    direction: Literal["minimize", "maximize"] = "minimize"
+    threshold: Number | None = None
+    """With several objectives: the worst value of interest, and the hypervolume's reference."""
+
+    @property
+    def sign(self) -> float:
+        """Multiply a value by this, and more is better."""
+        return 1.0 if self.direction == "maximize" else -1.0
+
+
+class ParameterConstraint(Input):
+    """sum(weight * parameter) op bound, in the user's units."""
+
+    weights: Annotated[dict[Label, Bound], Field(min_length=1, max_length=limits.PARAMETERS)]
+    op: Literal["<=", ">=", "=="]
+    bound: Bound
+
+    def holds(self, point: Point) -> bool:
+        terms = [weight * float(point[name]) for name, weight in self.weights.items()]
+        excess = math.fsum(terms) - self.bound
+        slack = ROUNDING * max(abs(self.bound), *map(abs, terms))
+        return (self.op == ">=" or excess <= slack) and (self.op == "<=" or excess >= -slack)
+
+    def describe(self) -> str:
+        terms = " + ".join(f"{weight:g} * {name}" for name, weight in self.weights.items())
+        return f"{terms} {self.op} {self.bound:g}"
+
+
+class OutcomeConstraint(Input):
+    metric: Label
+    op: Literal["<=", ">="]
+    bound: Number
+
+    def holds(self, values: dict[str, float]) -> bool:
+        compare = operator.le if self.op == "<=" else operator.ge
+        return self.metric in values and compare(values[self.metric], self.bound)
+
+
+Parameters = Annotated[list[Parameter], Field(min_length=1, max_length=limits.PARAMETERS)]
+Objectives = Annotated[list[Objective], Field(min_length=1, max_length=limits.OBJECTIVES)]
+ParameterConstraints = Annotated[list[ParameterConstraint], Field(max_length=limits.CONSTRAINTS)]
+OutcomeConstraints = Annotated[list[OutcomeConstraint], Field(max_length=limits.CONSTRAINTS)]
+Related = Annotated[list[Name], Field(max_length=limits.RELATIVES)]
+Amount = Annotated[Number, Field(gt=0)]
+
+
+class Definition(Input):
+    model_config = examples(
+        {
+            "name": "resnet",
+            "parameters": [
+                {"name": "lr", "type": "float", "low": 1e-5, "high": 0.1, "log": True},
+                {"name": "layers", "type": "int", "low": 1, "high": 8},
+                {"name": "optimizer", "type": "categorical", "values": ["adam", "sgd"]},
+            ],
+            "objectives": [{"name": "loss", "direction": "minimize"}],
+            "max_trials": 100,
+        }
+    )
+
+    name: Name
+    parameters: Parameters
+    objectives: Objectives = [Objective()]
+    parameter_constraints: ParameterConstraints = []
+    outcome_constraints: OutcomeConstraints = []
+    model: ModelSettings = ModelSettings()
+    acquisition: AcquisitionSettings = AcquisitionSettings()
+    max_trials: Positive | None = None
+    """Limits asked trials that are not abandoned. Imports are free."""
+    max_cost: Amount | None = None
+    """A budget in the units of the told `cost`. Setting it makes the search cost-aware."""
+    seed: Natural | None = None
+    """Drawn at random when left out."""
+    allow_repeats: Flag = False
+    """Lets a noisy experiment be asked for a point again."""
+    early_stopping: EarlyStopping | None = None
+    fidelity: Fidelity | None = None
+    related: Related = []
+    """Experiments to learn from."""
+    integral: Integral | None = None
+    """Integrates the one objective instead of optimising it."""
+    evaluation_price: Amount | None = None
+    """The improvement, in the objective's units, that another evaluation must promise to be worth it."""
+
+    @cached_property
+    def by_name(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    @cached_property
+    def parents_first(self) -> list[Parameter]:
+        """The parameters, each after those that its `when` names."""
+        order = TopologicalSorter({parameter.name: list(parameter.when or ()) for parameter in self.parameters})
+        return [self.by_name[name] for name in order.static_order()]
+
+    @cached_property
+    def required_metrics(self) -> list[str]:
+        """The objectives, then the constrained metrics: what every result must hold."""
+        names = [objective.name for objective in self.objectives]
+        return list(dict.fromkeys(names + [constraint.metric for constraint in self.outcome_constraints]))
+
+    def active(self, point: Point) -> Point:
+        """The point without the parameters that its own choices switch off, in the definition's order."""
+        kept: Point = {}
+        for parameter in self.parents_first:
+            if parameter.name in point and is_active(parameter, kept):
+                kept[parameter.name] = point[parameter.name]
+        return {name: kept[name] for name in self.by_name if name in kept}
+
+    def is_feasible(self, values: dict[str, float]) -> bool:
+        return all(constraint.holds(values) for constraint in self.outcome_constraints)
+
+    def at_target(self, point: Point) -> bool:
+        """Whether a result at this point counts: always, unless it is at a lower fidelity."""
+        return self.fidelity is None or point.get(self.fidelity.parameter) == self.fidelity.target
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        # Invalid is no ValueError, so pydantic lets it through with its own pointer.
+        _refuse_duplicates("parameters", [parameter.name for parameter in self.parameters])
+        _refuse_duplicates("objectives", [objective.name for objective in self.objectives])
+        _refuse_duplicates("related", self.related)
+        self._check_conditions()
+        self._check_constraints()
+        self._check_fidelity()
+        for index, parameter in enumerate(self.parameters):
+            if isinstance(parameter, FloatParameter) and parameter.prior and not self.integral:
+                raise Invalid.at("parameters", index, "prior", detail="a prior needs `integral`; give low and high")
+        if self.name in self.related:
+            raise Invalid.at("related", detail="an experiment cannot be related to itself")
+        return self
+
+    def _known(self, name: str, *path: str | int) -> Parameter:
+        if name not in self.by_name:
+            raise Invalid.at(*path, detail=f"there is no parameter {name!r}")
+        return self.by_name[name]
+
+    def _check_conditions(self) -> None:
+        for index, parameter in enumerate(self.parameters):
+            for name, values in (parameter.when or {}).items():
+                path = ("parameters", index, "when", name)
+                parent = self._known(name, *path)
+                if parent.size is None:
+                    raise Invalid.at(*path, detail=f"{name!r} is continuous; `when` needs a discrete parameter")
+                for value in values:
+                    if not parent.allows(value):
+                        raise Invalid.at(
+                            *path, detail=f"{name!r} is never {shown(value)}: it takes {parent.describe()}"
+                        )
+        try:
+            _ = self.parents_first
+        except CycleError as error:
+            raise Invalid.at("parameters", detail=f"`when` runs in a circle: {' > '.join(error.args[1])}") from None
+
+    def _check_constraints(self) -> None:
+        for index, constraint in enumerate(self.parameter_constraints):
+            for name in constraint.weights:
+                path = ("parameter_constraints", index, "weights", name)
+                parameter = self._known(name, *path)
+                if not is_numeric(parameter):
+                    raise Invalid.at(*path, detail=f"{name!r} must be a float, an int or an ordinal of numbers")
+                if parameter.when:
+                    raise Invalid.at(*path, detail=f"{name!r} is conditional, so it may have no value to add")
+
+    def _check_fidelity(self) -> None:
+        if not self.fidelity:
+            return
+        parameter = self._known(self.fidelity.parameter, "fidelity", "parameter")
+        if parameter.type == "categorical" or parameter.when or parameter.size == 1:
+            detail = "a fidelity must be a float, an int or an ordinal, with several values and no `when`"
+            raise Invalid.at("fidelity", "parameter", detail=detail)
+        if not parameter.allows(self.fidelity.target):
+            raise Invalid.at(
+                "fidelity", "target", detail=f"must be a value of {parameter.name!r}: {parameter.describe()}"
+            )
+
+
+def is_active(parameter: Parameter, point: Point) -> bool:
+    """Whether the parameter's `when` holds, given the values of the active parameters before it."""
+    return all(
+        name in point and identity(point[name]) in map(identity, values)
+        for name, values in (parameter.when or {}).items()
+    )
+
+
+def _refuse_duplicates(field: str, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise Invalid.at(field, detail=f"duplicate name {name!r}; give each its own")

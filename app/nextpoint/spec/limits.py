@@ -1,0 +1,23 @@
+"""Bounds on input, each well above real use. docs/settings.md lists them."""
+
+JSON_BYTES = 32 * 2**20
+JSON_DEPTH = 32
+PARAMETERS = 500
+CHOICES = 1_000
+OBJECTIVES = 8
+CONSTRAINTS = 100
+METRICS = 200
+RELATIVES = 16
+ASK_COUNT = 256
+IMPORT_ROWS = 100_000
+POINTS = 10_000
+PAGE = 1_000
+TEXT = 4_000
+LABEL = 256
+METADATA_BYTES = 64 * 2**10
+WAIT_SECONDS = 600
+LEASE_SECONDS = 365 * 86_400
+# Beyond 2^53 a JSON number no longer holds every integer.
+INTEGER = 2**53
+# Keeps ranges and their squares inside a float.
+BOUND = 1e100

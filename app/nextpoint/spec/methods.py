@@ -1,0 +1,61 @@
+"""The settings that choose how an experiment is modelled and searched."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nextpoint.spec import limits
+from nextpoint.spec.base import WHOLE, Flag, Input, Label, Natural, Number, Positive, Probability, Scalar
+
+ModelKind = Literal["auto", "gp", "sparse_gp", "saas", "embedding", "neural"]
+KernelKind = Literal["auto", "se", "matern32", "matern52"]
+AcquisitionKind = Literal[
+    "auto",
+    "pi",
+    "ei",
+    "lcb",
+    "expected_loss",
+    "thompson",
+    "entropy_search",
+    "predictive_entropy_search",
+    "max_value_entropy_search",
+    "knowledge_gradient",
+]
+
+
+class ModelSettings(Input):
+    kind: ModelKind = "auto"
+    kernel: KernelKind = "auto"
+    hyperparameters: Literal["auto", "map", "slice"] = "auto"
+    dimensions: Annotated[int, Field(strict=True, ge=1, le=limits.PARAMETERS), WHOLE] | None = None
+    """For `embedding`: the size of the subspace."""
+
+
+class AcquisitionSettings(Input):
+    kind: AcquisitionKind = "auto"
+    kappa: Annotated[Number, Field(ge=0, le=1000)] | None = None
+    """For `lcb`: standard deviations from the mean. Left out, it grows as in Srinivas et al. 2010."""
+
+
+class EarlyStopping(Input):
+    kind: Literal["median", "successive_halving"]
+    min_step: Natural = 1
+    """No trial is stopped before this step. It is the first rung of successive halving."""
+    min_trials: Positive = 5
+    """For `median`: how many other trials must have reported a step before it can stop one."""
+    reduction_factor: Annotated[int, Field(strict=True, ge=2, le=100), WHOLE] = 3
+    """For `successive_halving`: one trial in this many passes each rung."""
+
+
+class Fidelity(Input):
+    parameter: Label
+    target: Scalar
+    """The value at which results count."""
+
+
+class Integral(Input):
+    method: Literal["vanilla", "wsabi_l", "wsabi_m"] = "vanilla"
+    log_values: Flag = False
+    """Results are told as natural logarithms."""
+    relative_error: Probability | None = None
+    """Ends the experiment as `converged` once the estimate's relative error is below this."""

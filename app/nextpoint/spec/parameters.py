@@ -1,0 +1,229 @@
+"""The kinds of parameter, and which values each allows."""
+
+import json
+from fractions import Fraction
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from nextpoint.spec import limits
+from nextpoint.spec.base import Bound, Flag, Input, Integer, Label, Positive, Scalar, Value
+
+# A normal prior has under 1e-6 of its mass beyond this many standard deviations.
+PRIOR_REACH = 5
+# The share of a step, or of a bound, by which a told value may miss it: 0.1 + 0.2 is 0.3.
+ROUNDING = 1e-9
+
+Choices = Annotated[list[Scalar], Field(min_length=1, max_length=limits.CHOICES)]
+
+
+def identity(value: Value) -> tuple[bool, Value]:
+    """A key under which 1 equals 1.0 but not true."""
+    return isinstance(value, bool), value
+
+
+def is_number(value: Value) -> bool:
+    return not isinstance(value, bool | str)
+
+
+def shown(value: object) -> str:
+    """A value as the user would write it in JSON."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+class BaseParameter(Input):
+    name: Label
+    when: Annotated[dict[Label, Choices], Field(min_length=1, max_length=limits.PARAMETERS)] | None = None
+    """Active only while each named parameter has one of the listed values."""
+
+
+class NormalPrior(Input):
+    kind: Literal["normal"] = "normal"
+    mean: Bound = 0.0
+    std: Annotated[Bound, Field(gt=0)] = 1.0
+
+
+def _check_range(name: str, low: float, high: float, log: bool) -> None:
+    if low > high:
+        raise ValueError(f"low ({low:g}) is above high ({high:g}) for {name!r}")
+    if log and low <= 0:
+        raise ValueError(f"log needs low above 0, but low is {low:g} for {name!r}")
+
+
+def _number(value: Value) -> float:
+    if isinstance(value, bool | str):
+        raise ValueError(f"must be a number, not {shown(value)}")
+    return value
+
+
+class FloatParameter(BaseParameter):
+    type: Literal["float"]
+    low: Bound | None = None
+    high: Bound | None = None
+    log: Flag = False
+    step: Annotated[Bound, Field(gt=0)] | None = None
+    """Allows only low, low + step, ... up to high."""
+    prior: NormalPrior | None = None
+    """In an integral, takes the place of low and high."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.prior:
+            if self.log or (self.low, self.high, self.step) != (None, None, None):
+                raise ValueError(f"prior takes the place of low, high, log and step for {self.name!r}")
+            return self
+        if self.low is None or self.high is None:
+            raise ValueError(f"low and high are both needed for {self.name!r}")
+        _check_range(self.name, self.low, self.high, self.log)
+        if self.step and self.step < max(abs(self.low), abs(self.high)) * 1e-12:
+            raise ValueError(f"step is too small to tell values of {self.name!r} apart; leave it out")
+        return self
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The range that is searched."""
+        if self.prior:
+            reach = PRIOR_REACH * self.prior.std
+            return self.prior.mean - reach, self.prior.mean + reach
+        assert self.low is not None and self.high is not None
+        return self.low, self.high
+
+    @cached_property
+    def _grid(self) -> tuple[Fraction, Fraction]:
+        # The decimals as typed, so that three steps of 0.1 make 0.3.
+        return Fraction(repr(self.bounds[0])), Fraction(repr(self.step or 0))
+
+    @cached_property
+    def size(self) -> int | None:
+        """How many values there are; None when continuous."""
+        low, high = self.bounds
+        if not self.step:
+            return 1 if low == high else None
+        start, step = self._grid
+        return int((Fraction(repr(high)) - start) / step + Fraction(ROUNDING)) + 1
+
+    def value_at(self, index: int) -> float:
+        start, step = self._grid
+        return min(float(start + index * step), self.bounds[1])
+
+    def canonical(self, value: Value) -> float:
+        """The value as it is stored, inside the space or not. Raises ValueError for the wrong type."""
+        number = float(_number(value)) + 0.0
+        if self.step:
+            nearest = self._nearest_step(number)
+            return nearest if abs(nearest - number) <= ROUNDING * self.step else number
+        nearest = min(max(number, self.bounds[0]), self.bounds[1])
+        return nearest if abs(nearest - number) <= ROUNDING * abs(nearest) else number
+
+    def _nearest_step(self, number: float) -> float:
+        assert self.step and self.size
+        index = min(max((number - self.bounds[0]) / self.step, 0), self.size - 1)
+        return self.value_at(round(index))
+
+    def allows(self, value: Value) -> bool:
+        if isinstance(value, bool | str):
+            return False
+        if self.step:
+            return self._nearest_step(value) == value
+        return bool(self.prior) or self.bounds[0] <= value <= self.bounds[1]
+
+    def describe(self) -> str:
+        return f"{self.bounds[0]} to {self.bounds[1]}" + (f" in steps of {self.step}" if self.step else "")
+
+
+class IntParameter(BaseParameter):
+    type: Literal["int"]
+    low: Integer
+    high: Integer
+    log: Flag = False
+    step: Positive = 1
+    """Allows only low, low + step, ... up to high."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _check_range(self.name, self.low, self.high, self.log)
+        return self
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        return self.low, self.high
+
+    @property
+    def size(self) -> int:
+        return (self.high - self.low) // self.step + 1
+
+    def value_at(self, index: int) -> int:
+        return self.low + index * self.step
+
+    def canonical(self, value: Value) -> int:
+        number = _number(value)
+        if number != int(number):
+            raise ValueError(f"must be a whole number, not {number}")
+        return int(number)
+
+    def allows(self, value: Value) -> bool:
+        if isinstance(value, bool | str):
+            return False
+        return self.low <= value <= self.high and (value - self.low) % self.step == 0
+
+    def describe(self) -> str:
+        return f"{self.low} to {self.high}" + (f" in steps of {self.step}" if self.step > 1 else "")
+
+
+class ChoiceParameter(BaseParameter):
+    values: Choices
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self._positions) < len(self.values):
+            raise ValueError(f"values holds a duplicate for {self.name!r}")
+        return self
+
+    @cached_property
+    def _positions(self) -> dict[tuple[bool, Value], int]:
+        return {identity(value): index for index, value in enumerate(self.values)}
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def value_at(self, index: int) -> Value:
+        return self.values[index]
+
+    def index_of(self, value: Value) -> int | None:
+        return self._positions.get(identity(value))
+
+    def canonical(self, value: Value) -> Value:
+        index = self.index_of(value)
+        return value if index is None else self.values[index]
+
+    def allows(self, value: Value) -> bool:
+        return self.index_of(value) is not None
+
+    def describe(self) -> str:
+        return ", ".join(map(shown, self.values[:12])) + (", ..." if len(self.values) > 12 else "")
+
+
+class OrdinalParameter(ChoiceParameter):
+    """Choices in order: neighbours are expected to behave alike."""
+
+    type: Literal["ordinal"]
+
+
+class CategoricalParameter(ChoiceParameter):
+    """Choices in no order."""
+
+    type: Literal["categorical"]
+
+
+Parameter = Annotated[
+    FloatParameter | IntParameter | OrdinalParameter | CategoricalParameter, Field(discriminator="type")
+]
+
+
+def is_numeric(parameter: Parameter) -> bool:
+    """Whether every value is a number on a scale, so that sums and order make sense."""
+    if isinstance(parameter, ChoiceParameter):
+        return parameter.type == "ordinal" and all(map(is_number, parameter.values))
+    return True

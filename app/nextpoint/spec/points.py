@@ -1,0 +1,79 @@
+"""Checking and comparing points of an experiment's space."""
+
+import hashlib
+import json
+
+from nextpoint.errors import Fault, Invalid, pointer
+from nextpoint.spec.base import Point, Value
+from nextpoint.spec.definition import Definition, is_active
+from nextpoint.spec.parameters import Parameter, is_number, shown
+
+Path = tuple[str | int, ...]
+
+
+def point_key(point: Point) -> str:
+    """Equal for two points exactly when they are the same point."""
+    items = sorted((name, float(value) + 0.0 if is_number(value) else value) for name, value in point.items())
+    return hashlib.blake2b(json.dumps(items).encode(), digest_size=16).hexdigest()
+
+
+def checked_point(definition: Definition, point: Point, path: Path, *, keep_outside: bool = False) -> Point:
+    """The point as it is stored. Raises Invalid, naming every fault under `path`."""
+    faults = _unknown(definition, point, path)
+    checked: Point = {}
+    for parameter in definition.parents_first:
+        name = parameter.name
+        try:
+            if not is_active(parameter, checked):
+                if name in point:
+                    raise ValueError(f"is active only when {shown(parameter.when)}; leave it out")
+            elif name not in point:
+                raise ValueError("is missing")
+            else:
+                checked[name] = _checked_value(parameter, point[name], keep_outside)
+        except ValueError as error:
+            faults.append(Fault(pointer(*path, name), str(error)))
+    if not faults and not keep_outside:
+        broken = [rule for rule in definition.parameter_constraints if not rule.holds(checked)]
+        faults = [Fault(pointer(*path), f"is outside the space: it breaks {rule.describe()}") for rule in broken]
+    if faults:
+        raise Invalid.of(faults)
+    return {name: checked[name] for name in definition.by_name if name in checked}
+
+
+def checked_part(definition: Definition, part: Point, path: Path, *, keep_outside: bool = False) -> Point:
+    """Values for some of the parameters, as they are stored."""
+    faults = _unknown(definition, part, path)
+    checked: Point = {}
+    for name, parameter in definition.by_name.items():
+        if name in part:
+            try:
+                checked[name] = _checked_value(parameter, part[name], keep_outside)
+            except ValueError as error:
+                faults.append(Fault(pointer(*path, name), str(error)))
+    if faults:
+        raise Invalid.of(faults)
+    return checked
+
+
+def is_inside(definition: Definition, point: Point) -> bool:
+    try:
+        checked_point(definition, point, ())
+    except Invalid:
+        return False
+    return True
+
+
+def _unknown(definition: Definition, point: Point, path: Path) -> list[Fault]:
+    return [
+        Fault(pointer(*path, name), f"is not a parameter; there are {', '.join(list(definition.by_name)[:20])}")
+        for name in point
+        if name not in definition.by_name
+    ]
+
+
+def _checked_value(parameter: Parameter, value: Value, keep_outside: bool) -> Value:
+    value = parameter.canonical(value)
+    if not keep_outside and not parameter.allows(value):
+        raise ValueError(f"{shown(value)} is outside the space, which has {parameter.describe()}")
+    return value
