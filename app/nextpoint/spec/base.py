@@ -2,7 +2,7 @@
 
 import json
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -21,6 +21,8 @@ class Reply(BaseModel):
     """A reply body. Every field is always sent, so the schema marks those with defaults as required too."""
 
     model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+
+    status_code: ClassVar[int] = 200
 
 
 class Page(Reply):
@@ -57,7 +59,15 @@ def _scalar(value: Any) -> Any:
     return value
 
 
+def _depth(value: JsonValue) -> int:
+    if isinstance(value, dict | list):
+        return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
+    return 0
+
+
 def _small_json(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if _depth(value) > limits.METADATA_DEPTH:
+        raise ValueError(f"metadata may nest at most {limits.METADATA_DEPTH} deep")
     if len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode()) > limits.METADATA_BYTES:
         raise ValueError(f"metadata may take at most {limits.METADATA_BYTES} bytes as JSON")
     return value

@@ -1,7 +1,7 @@
 """Bounds on input, each well above real use. docs/settings.md lists them."""
 
 JSON_BYTES = 32 * 2**20
-JSON_DEPTH = 32
+METADATA_DEPTH = 32
 PARAMETERS = 500
 CHOICES = 1_000
 OBJECTIVES = 8

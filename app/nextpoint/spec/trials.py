@@ -1,0 +1,247 @@
+"""Trials, and the requests that ask for, tell and change them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, JsonValue, ValidationError, WrapValidator, model_validator
+from pydantic_core.core_schema import ValidatorFunctionWrapHandler
+
+from nextpoint.spec import limits
+from nextpoint.spec.base import (
+    WHOLE,
+    Bound,
+    Flag,
+    Input,
+    Label,
+    Metadata,
+    Natural,
+    Number,
+    Page,
+    Point,
+    PointInput,
+    Reply,
+    Text,
+    Wait,
+    examples,
+)
+from nextpoint.spec.readings import Freshness, Prediction, Recommendation
+
+TrialState = Literal["running", "completed", "failed", "abandoned", "stopped", "discarded"]
+Source = Literal["initial", "model", "manual", "queued", "fallback"]
+Done = Literal["budget", "exhausted", "converged"]
+Outside = Literal["refuse", "keep"]
+
+
+def _advise_failed(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        if error.errors()[0]["type"] == "finite_number":
+            raise ValueError(
+                'NaN and infinity are not results; tell {"state": "failed"} for a run that diverged'
+            ) from None
+        raise
+
+
+Measured = Annotated[Number, WrapValidator(_advise_failed)]
+Values = Annotated[dict[Label, Measured], Field(max_length=limits.METRICS)]
+NonNegative = Annotated[Bound, Field(ge=0)]
+
+
+class Result(Input):
+    """What one evaluation gave."""
+
+    values: Values | None = None
+    """Every objective and constrained metric, and any other metric worth keeping."""
+    value: Measured | None = None
+    """Short for `values`, when there is one objective."""
+    sem: Annotated[dict[Label, NonNegative], Field(max_length=limits.METRICS)] | NonNegative | None = None
+    """Standard errors by metric, or one number for the one objective. Left out, the noise is inferred."""
+    cost: NonNegative | None = None
+    zero: Flag = False
+    """In an integral with `log_values`: the integrand is exactly zero here."""
+    reason: Text | None = None
+    metadata: Metadata | None = None
+    """Free-form. Merged into the trial's, key by key."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.value is not None and self.values is not None:
+            raise ValueError("give `value` or `values`, not both")
+        return self
+
+
+class Tell(Result):
+    model_config = examples({"values": {"loss": 0.31}, "sem": {"loss": 0.01}, "cost": 42}, {"state": "failed"})
+
+    state: Literal["completed", "failed", "abandoned", "stopped"] = "completed"
+    parameters: PointInput | None = None
+    """The values really used, where they differ from the suggestion."""
+
+
+class Correction(Result):
+    """Only the fields sent change. `values` and `sem` change metric by metric."""
+
+    model_config = examples({"values": {"loss": 0.13}, "reason": "mistyped"}, {"state": "discarded"})
+
+    state: Literal["completed", "failed", "stopped", "discarded"] | None = None
+    parameters: PointInput | None = None
+
+
+class Observation(Result):
+    parameters: PointInput
+    state: Literal["completed", "failed", "stopped"] = "completed"
+
+
+class Observations(Input):
+    model_config = examples(
+        {"observations": [{"parameters": {"lr": 0.01, "layers": 2, "optimizer": "sgd"}, "values": {"loss": 0.4}}]}
+    )
+
+    observations: Annotated[list[Observation], Field(max_length=limits.IMPORT_ROWS, fail_fast=True)]
+
+
+class Ask(Input):
+    model_config = examples({"count": 1, "worker": "gpu-3", "lease_seconds": 60})
+
+    count: Annotated[int, Field(strict=True, ge=1, le=limits.ASK_COUNT), WHOLE] = 1
+    worker: Label | None = None
+    wait: Wait = 30
+    """The most seconds to wait for a model that has seen every earlier tell."""
+    lease_seconds: Annotated[Number, Field(gt=0, le=limits.LEASE_SECONDS)] | None = None
+    """A trial with no heartbeat or report for this long is abandoned. Left out, it never is."""
+    resume: Flag = False
+    """First return this worker's running trials, and its expired ones that nobody has taken."""
+    fixed: PointInput = {}
+    """Parameters to hold constant for this ask."""
+    metadata: Metadata = {}
+
+    @model_validator(mode="after")
+    def _resume_needs_worker(self) -> Self:
+        if self.resume and not self.worker:
+            raise ValueError("`resume` needs a `worker` name that is unique to the worker")
+        return self
+
+
+class Report(Input):
+    model_config = examples({"step": 3, "values": {"loss": 0.52}})
+
+    step: Natural
+    values: Values | None = None
+    value: Measured | None = None
+    """Short for `values`, when there is one objective."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.value is None) == (not self.values):
+            raise ValueError("give either `value` or `values`")
+        return self
+
+
+class Enqueue(Input):
+    model_config = examples({"points": [{"lr": 0.003, "layers": 4, "optimizer": "adam"}]})
+
+    points: Annotated[list[PointInput], Field(min_length=1, max_length=limits.POINTS)]
+    metadata: Metadata = {}
+
+
+class Progress(Reply):
+    step: int
+    values: dict[str, float]
+
+
+class Superseded(Reply):
+    """What a trial held before a correction."""
+
+    corrected_at: datetime
+    state: TrialState
+    parameters: Point
+    values: dict[str, float] | None
+    sem: dict[str, float] | None
+    cost: float | None
+    zero: bool
+    reason: str | None
+
+
+class Trial(Reply):
+    model_config = ConfigDict(from_attributes=True, validate_by_name=True)
+
+    id: int
+    state: TrialState
+    parameters: Point
+    values: dict[str, float] | None
+    sem: dict[str, float] | None
+    cost: float | None
+    zero: bool
+    reason: str | None
+    """Why it failed, was abandoned, stopped or corrected."""
+    worker: str | None
+    source: Source
+    fallback_reason: str | None
+    observations_seen: int | None
+    """How many completed trials the model behind it had been fitted on. Null for a point that the user chose."""
+    stale: bool
+    """True when that model had not seen every earlier tell."""
+    predictions: dict[str, Prediction] | None
+    """What the model expected before the result came, with 90% intervals."""
+    retry_of: int | None
+    suggested_parameters: Point | None
+    """The suggestion, when the trial was told with other parameters."""
+    last_report: Progress | None
+    corrections: list[Superseded]
+    metadata: dict[str, JsonValue] = Field(validation_alias="user_metadata")
+    created_at: datetime
+    finished_at: datetime | None
+    lease_expires_at: datetime | None
+
+
+class Trials(Reply):
+    trials: list[Trial]
+
+
+class TrialPage(Page, Trials):
+    pass
+
+
+class Asked(Trials):
+    done: Done | None = None
+    """Why no more trials will come."""
+    retry_after: float | None = None
+    """Seconds after which there may be more."""
+
+
+class Verdict(Reply):
+    stop: bool
+
+
+class Curve(Reply):
+    trial: int
+    reports: list[Progress]
+
+
+class CurvePage(Page):
+    curves: list[Curve]
+
+
+class Queued(Reply):
+    id: int
+    parameters: Point
+    retry_of: int | None
+
+
+class Queue(Page):
+    queue: list[Queued]
+
+
+class Best(Freshness):
+    observed: Trial | None
+    """The best feasible result at the target fidelity; with several objectives, the best on the first."""
+    recommended: Recommendation | None
+    """The model's choice, which under noise is often the better one."""
+    pareto: list[Trial]
+    hypervolume: float | None = None
+    """Of the Pareto front, with several objectives."""
+    reference: dict[str, float] | None = None
+    """The point that the hypervolume is measured from."""
+    detail: str | None = None
+    """Why `observed` or `recommended` is null."""
