@@ -1,1 +1,26 @@
-"""Bayesian optimisation as a service."""
+"""Bayesian optimisation as a service.
+
+The names here are imported on first use, so that the server never loads the client and the client never loads Optuna.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nextpoint.client import Client as Client
+    from nextpoint.errors import NextpointError as NextpointError
+
+_HOMES = {
+    "Client": "nextpoint.client",
+    "NextpointError": "nextpoint.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nextpoint' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

@@ -1,0 +1,75 @@
+"""What the commands share: options, the connection, output and exit codes."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from nextpoint.client import Client
+
+Url = Annotated[
+    str | None, typer.Option(envvar="NEXTPOINT_URL", help="The server.", show_default="http://127.0.0.1:8000")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the server's reply as JSON.")]
+
+
+class ExitCode(IntEnum):
+    REFUSED = 1
+    # Typer's own code for a mistyped command line is 2.
+    DONE = 3
+    UNAVAILABLE = 4
+    LATER = 5
+
+
+def connect(url: str | None) -> "Client":
+    """The token comes from NEXTPOINT_TOKEN alone, since other users can read a command line."""
+    from nextpoint.client import Client
+
+    return Client(url)
+
+
+def print_json(data: Any) -> None:
+    typer.echo(json.dumps(data, ensure_ascii=False))
+
+
+def note(message: str) -> None:
+    """One line for the person, kept out of the output that scripts read."""
+    typer.echo(_printable(message), err=True)
+
+
+def shown(value: Any) -> str:
+    """A value for people to read. Scripts take every digit from `--json`."""
+    if isinstance(value, Mapping):
+        return " ".join(f"{key}={shown(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(shown, value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return "" if value is None else _printable(str(value))
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    """One `name  value` line for each field that has a value."""
+    print_rows([name, value] for name, value in fields.items() if shown(value))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    print_rows([header, *rows])
+
+
+def print_rows(rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns, one line a row and nothing cut off, so that grep and less work."""
+    cells = [[shown(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _printable(text: str) -> str:
+    # Other people's text must not move the cursor or start a line.
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -1,0 +1,260 @@
+"""HTTP for the client: retries, idempotency keys, pages, and problems turned into errors."""
+
+import json
+import logging
+import os
+import ssl
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import tenacity
+
+from nextpoint import errors
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+RETRY_SECONDS = 600.0
+# Long enough for a server that was started just before its worker.
+CONNECT_SECONDS = 3.0
+REPLY_SECONDS = 60.0
+PAGE = 1_000
+
+log = logging.getLogger("nextpoint.client")
+
+_ERRORS = {error.status: error for error in errors.NextpointError.__subclasses__()}
+_GATEWAY_FAILURES = (502, 504)
+_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, min=0.05, max=5)
+
+
+class Unreachable(errors.Unavailable):
+    """No server answered."""
+
+
+class _Passing(Exception):
+    """A failure that another attempt may not meet."""
+
+    def __init__(self, error: errors.NextpointError, retry_after: str = "") -> None:
+        self.error = error
+        self.retry_after = int(retry_after) if retry_after.isdecimal() else 0
+
+
+def route(*segments: str | int) -> str:
+    """A path under /v1. Each segment stays one segment, whatever it holds."""
+    for segment in segments:
+        if segment in ("", ".", ".."):
+            raise errors.Invalid(f"{segment!r} is not a name")
+    return "/v1/" + "/".join(quote(str(segment), safe="") for segment in segments)
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    """The fields that are not None."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy, pandas, torch and JAX, scalars included
+        return value.tolist()
+    if isinstance(value, Decimal | Fraction):
+        return float(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"a {type(value).__name__} cannot be sent as JSON; turn it into numbers, strings, lists or dicts")
+
+
+def _encode(body: Any) -> bytes:
+    # NaN is let through: the server's refusal names the field.
+    return json.dumps(body, default=_plain).encode()
+
+
+def _seconds(value: float | None, variable: str, default: float) -> float:
+    if value is not None:
+        return value
+    try:
+        return float(os.environ.get(variable) or default)
+    except ValueError:
+        raise errors.Invalid(f"{variable} must be a number of seconds, not {os.environ[variable]!r}") from None
+
+
+def _address(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text if "://" in text else f"http://{text}")
+    except httpx.InvalidURL as error:
+        raise errors.Invalid(f"{text!r} is not a server's address: {error}") from None
+    if url.scheme not in ("http", "https") or not url.host:
+        raise errors.Invalid(f"{text!r} is not a server's address; write it like {DEFAULT_URL}")
+    return url
+
+
+class Transport:
+    """A connection to one server. It may be shared by threads, forked and pickled."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        retry_seconds: float | None = None,
+        connect_seconds: float | None = None,
+    ) -> None:
+        self._address = _address(url or os.environ.get("NEXTPOINT_URL") or DEFAULT_URL)
+        self.url = str(self._address.copy_with(userinfo=b"")).rstrip("/")
+        self.token = (token or os.environ.get("NEXTPOINT_TOKEN", "")).strip()
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise errors.Invalid("the token holds characters that no token has; copy it again")
+        self.retry_seconds = _seconds(retry_seconds, "NEXTPOINT_RETRY_SECONDS", RETRY_SECONDS)
+        self.connect_seconds = _seconds(connect_seconds, "NEXTPOINT_CONNECT_SECONDS", CONNECT_SECONDS)
+        self._has_answered = False
+        self._pools: dict[int, httpx.Client] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_pools": {}}
+
+    def close(self) -> None:
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        content: bytes | Path | None = None,
+        content_type: str = "application/octet-stream",
+        query: Mapping[str, Any] | None = None,
+        wait: float = 0,
+        keyed: bool = True,
+        retry_seconds: float | None = None,
+    ) -> httpx.Response:
+        """One operation, repeated through passing failures. A refusal raises its `nextpoint.errors` class.
+
+        `body` is sent as JSON, `content` as it is. `wait` is how much longer than usual the reply may take.
+        `keyed=False` leaves out the Idempotency-Key, for a POST that stores nothing.
+        """
+        headers = {}
+        if body is not None:
+            content, content_type = _encode(body), "application/json"
+        if isinstance(content, Path) and not content.is_file():
+            content = content.read_bytes()  # A pipe cannot be read again for a second attempt.
+        if content is not None:
+            headers["Content-Type"] = content_type
+        if keyed and method in ("POST", "PATCH"):
+            headers["Idempotency-Key"] = uuid.uuid4().hex
+        options = {
+            "params": given(**(query or {})),
+            "headers": headers,
+            "timeout": httpx.Timeout(REPLY_SECONDS + max(wait, 0), connect=5),
+        }
+        try:
+            for attempt in self._attempts(retry_seconds):
+                with attempt:
+                    response = self._send(method, path, content, options)
+        except _Passing as failure:
+            raise failure.error from None
+        deleted_by_lost_attempt = (
+            method == "DELETE" and response.status_code == 404 and attempt.retry_state.attempt_number > 1
+        )
+        if not (response.is_success or deleted_by_lost_attempt):
+            raise self._refusal(response)
+        return response
+
+    def json(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
+        """`request`, with the reply read as JSON."""
+        response = self.request(method, path, body, **options)
+        try:
+            return response.json()
+        except ValueError:
+            raise errors.NextpointError(f"{self.url} did not answer in JSON; is it a nextpoint server?") from None
+
+    def pages(self, path: str, things: str, **query: Any) -> Iterator[Any]:
+        """Every item of a list, fetched a page at a time."""
+        cursor = None
+        while True:
+            page = self.json("GET", path, query={"limit": PAGE, **query, "cursor": cursor})
+            yield from page[things]
+            if (cursor := page["next"]) is None:
+                return
+
+    def _pool(self) -> httpx.Client:
+        # A forked child must not write to its parent's sockets.
+        pid = os.getpid()
+        if pid not in self._pools:
+            pool = httpx.Client(
+                base_url=self._address,
+                headers={"Authorization": f"Bearer {self.token}"} if self.token else {},
+                # Loading the certificates is slow, and plain HTTP has no use for them.
+                verify=self._address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                # A cluster's HTTP_PROXY cannot reach this machine's loopback.
+                trust_env=self._address.host not in ("127.0.0.1", "localhost", "::1"),
+                # Under the 5 s after which uvicorn closes an idle connection.
+                limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
+            )
+            self._pools.setdefault(pid, pool)
+        return self._pools[pid]
+
+    def _attempts(self, retry_seconds: float | None) -> tenacity.Retrying:
+        first_failure: float | None = None
+
+        def patience() -> float:
+            if retry_seconds is not None:
+                return retry_seconds
+            return self.retry_seconds if self._has_answered else self.connect_seconds
+
+        def time_left() -> float:
+            nonlocal first_failure
+            first_failure = first_failure or time.monotonic()
+            return first_failure + patience() - time.monotonic()
+
+        def pause(state: Any) -> float:
+            return max(min(state.outcome.exception().retry_after + _BACK_OFF(state), time_left()), 0)
+
+        def announce(state: Any) -> None:
+            if state.attempt_number == 5 and patience() > CONNECT_SECONDS:
+                log.warning("%s. Trying again for %.0f s.", state.outcome.exception().error.detail, time_left())
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Passing),
+            stop=lambda _: time_left() <= 0,
+            wait=pause,
+            before_sleep=announce,
+            reraise=True,
+        )
+
+    def _send(self, method: str, path: str, content: bytes | Path | None, options: dict[str, Any]) -> httpx.Response:
+        with ExitStack() as files:
+            stream = files.enter_context(content.open("rb")) if isinstance(content, Path) else content
+            try:
+                response = self._pool().request(method, path, content=stream, **options)
+            except httpx.TransportError as error:
+                detail = f"no answer from {self.url} ({str(error) or type(error).__name__})"
+                if not self._has_answered:
+                    detail += "; start a server with `nextpoint serve`, or set NEXTPOINT_URL"
+                raise _Passing(Unreachable(detail)) from None
+        if response.status_code in _GATEWAY_FAILURES:
+            raise _Passing(Unreachable(f"no answer from the server behind {self.url} (HTTP {response.status_code})"))
+        self._has_answered = True
+        if response.status_code in (errors.Busy.status, errors.Unavailable.status):
+            raise _Passing(self._refusal(response), response.headers.get("Retry-After", ""))
+        return response
+
+    def _refusal(self, response: httpx.Response) -> errors.NextpointError:
+        kind = _ERRORS.get(response.status_code, errors.NextpointError)
+        if response.headers.get("Content-Type", "").startswith("application/problem+json"):
+            problem = response.json()
+            faults = [errors.Fault(fault["pointer"], fault["detail"]) for fault in problem.get("errors") or ()]
+            return kind(problem.get("detail") or response.reason_phrase, faults)
+        moved = f" to {response.headers['Location']}" if response.has_redirect_location else ""
+        return kind(
+            f"{self.url} answered {response.status_code} {response.reason_phrase}{moved}; is it a nextpoint server?"
+        )
