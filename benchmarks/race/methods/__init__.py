@@ -1,0 +1,20 @@
+"""The methods, each imported only when it runs, since most need a package that nextpoint does not."""
+
+from pkgutil import resolve_name
+
+from benchmarks.race.methods.base import Method
+
+__all__ = ["METHODS", "Method", "method_class"]
+
+METHODS = {
+    "nextpoint": "engine:Nextpoint",
+    "ax": "ax_client:Ax",
+    "optuna_gp": "optuna_samplers:OptunaGP",
+    "optuna_tpe": "optuna_samplers:OptunaTPE",
+    "random": "optuna_samplers:RandomSearch",
+    "botorch": "stock_botorch:StockBoTorch",
+}
+
+
+def method_class(name: str) -> type[Method]:
+    return resolve_name(f"{__name__}.{METHODS[name]}")
