@@ -30,26 +30,27 @@ def print_ratios(label: str, runs: dict[str, Runs], problems: list[str], *, batc
         print_table(f"Regret of {label} over each, {at} evaluations, {batch} at once", ["", *others], rows)
 
 
+def _longest(runs: Runs, problem: str, batch: int) -> set[tuple[str, int, int]]:
+    lengths = {key: len(run.values) for key, run in runs.items() if (run.problem, run.batch) == (problem, batch)}
+    return {key for key, length in lengths.items() if length == max(lengths.values())}
+
+
 def plot(runs: dict[str, Runs], problems: list[str], *, batch: int, path: Path) -> None:
-    """A panel per problem: each label's geometric mean regret, over the seeds that all those drawn have."""
+    """A panel per problem: each label's geometric mean regret, over the seeds that all have run in full."""
     from matplotlib.figure import Figure
 
     rows = -(-len(problems) // PLOTS_PER_ROW)
     figure = Figure(figsize=(3 * PLOTS_PER_ROW, 2.4 * rows + 0.6), layout="constrained")
     legend = {}
     for place, name in enumerate(problems, 1):
-        keys = {
-            label: {key for key, run in saved.items() if (run.problem, run.batch) == (name, batch)}
-            for label, saved in runs.items()
-        }
+        keys = {label: _longest(saved, name, batch) for label, saved in runs.items()}
         shared = set.intersection(*[found for found in keys.values() if found] or [set()])
         axes = figure.add_subplot(rows, PLOTS_PER_ROW, place, yscale="log")
         axes.set_title(f"{name} ({PROBLEMS[name].half}, n={len(shared)})", fontsize=10)
         for colour, label in enumerate(runs):
             if curves := [regret(runs[label][key]) for key in shared & keys[label]]:
-                length = min(map(len, curves))
-                mean = np.exp(np.log([curve[:length] for curve in curves]).mean(axis=0))
-                (legend[label],) = axes.step(np.arange(1, length + 1), mean, f"C{colour}", where="post")
+                mean = np.exp(np.log(curves).mean(axis=0))
+                (legend[label],) = axes.step(np.arange(1, len(mean) + 1), mean, f"C{colour}", where="post")
     figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=len(runs))
     figure.supxlabel(f"evaluations, {batch} at once")
     figure.supylabel("regret")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ LARGEST_SHIFT = 0.1
 
 def bbob(function: int, dimensions: int, seed: int) -> Instance:
     """A function of the BBOB suite (Hansen et al. 2009); the seed picks its instance."""
-    import cocoex
+    import cocoex  # type: ignore[import-untyped]
 
     problem = cocoex.BareProblem("bbob", function, dimensions, seed + 1)
     return Instance(
@@ -124,7 +125,7 @@ def categorical_chain(seed: int) -> Instance:
     rng = np.random.default_rng([seed, 3])
     length, values = 6, list("abcde")
     levels = np.indices([len(values)] * length)
-    table = sum(rng.normal(size=len(values))[level] for level in levels) + sum(
+    table: Any = sum(rng.normal(size=len(values))[level] for level in levels) + sum(
         rng.normal(0, 0.5, (len(values), len(values)))[levels[index], levels[index + 1]] for index in range(length - 1)
     )
     names = [f"c{index}" for index in range(length)]

@@ -1,6 +1,6 @@
 """Real scikit-learn tuning jobs, on fixed splits so that a point always gives the same value."""
 
-from benchmarks.race.problems.base import Instance, Point
+from benchmarks.race.problems.base import Instance, Parameters, Point
 
 
 def svr_diabetes(_seed: int) -> Instance:
@@ -16,7 +16,7 @@ def svr_diabetes(_seed: int) -> Instance:
         folds = KFold(3, shuffle=True, random_state=0)
         return float(((cross_val_predict(SVR(**point), features, target, cv=folds) - target) ** 2).mean())
 
-    parameters = [
+    parameters: Parameters = [
         {"name": "C", "type": "float", "low": 1e-3, "high": 100.0, "log": True},
         {"name": "gamma", "type": "float", "low": 1e-4, "high": 10.0, "log": True},
         {"name": "epsilon", "type": "float", "low": 1e-3, "high": 2.0, "log": True},
@@ -40,7 +40,7 @@ def boosting_cancer(_seed: int) -> Instance:
         model = GradientBoostingClassifier(n_estimators=25, random_state=0, **point)
         return float(log_loss(test_labels, model.fit(train, train_labels).predict_proba(test)))
 
-    parameters = [
+    parameters: Parameters = [
         {"name": "learning_rate", "type": "float", "low": 1e-3, "high": 1.0, "log": True},
         {"name": "subsample", "type": "float", "low": 0.2, "high": 1.0},
         {"name": "max_features", "type": "int", "low": 1, "high": 20},
