@@ -138,7 +138,7 @@ def memory(options: argparse.Namespace) -> None:
         function = FUNCTIONS[dimensions]
         with serve() as server, ThreadPoolExecutor(1) as pool:
             working = pool.submit(work, ServedExperiment(server, function.parameters, 0), function)
-            peak = 0
+            peak = server.resident_bytes()
             while wait([working], timeout=0.02).not_done:
                 peak = max(peak, server.resident_bytes())
             working.result()
