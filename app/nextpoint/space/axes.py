@@ -1,0 +1,170 @@
+"""How one parameter maps to columns of the unit cube."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextpoint.spec.base import Value
+from nextpoint.spec.parameters import (
+    CategoricalParameter,
+    FloatParameter,
+    IntParameter,
+    OrdinalParameter,
+    Parameter,
+    is_number,
+    is_numeric,
+)
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MIDDLE = 0.5
+"""Where an inactive parameter sits, so that it adds no distance between two points that both lack it."""
+# Points beyond a narrowed range keep their place up to this many ranges away.
+REACH = 100.0
+
+
+class Range:
+    """A float or an int: one column, 0 at its least value and 1 at its greatest."""
+
+    width = 1
+    inactive = MIDDLE
+
+    def __init__(self, parameter: FloatParameter | IntParameter, column: int) -> None:
+        self.parameter = parameter
+        self.columns = slice(column, column + 1)
+        self.size = parameter.size
+        self.step = float(parameter.step or 0)
+        self.low = float(parameter.bounds[0])
+        self.high = float(parameter.value_at(self.size - 1) if self.size else parameter.bounds[1])
+        self._origin = float(self._scaled(self.low))
+        self._span = float(self._scaled(self.high)) - self._origin
+
+    def _scaled(self, numbers: Any) -> Array:
+        return np.log(np.maximum(numbers, np.finfo(float).tiny)) if self.parameter.log else np.asarray(numbers)
+
+    def from_numbers(self, numbers: Array) -> Array:
+        if not self._span:
+            return MIDDLE + np.sign(numbers - self.low)
+        with np.errstate(over="ignore"):
+            return np.clip((self._scaled(numbers) - self._origin) / self._span, -REACH, REACH)
+
+    def numbers(self, unit: Array) -> Array:
+        """The values in the user's units, off the grid where `unit` is."""
+        scaled = self._origin + unit * self._span
+        inner = np.clip(np.exp(scaled) if self.parameter.log else scaled, self.low, self.high)
+        return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, inner))
+
+    def indices(self, block: Array) -> Array:
+        return np.rint((self.numbers(block[:, 0]) - self.low) / (self.step or 1))
+
+    def from_indices(self, indices: Array) -> Array:
+        return self.from_numbers(np.minimum(self.low + indices * self.step, self.high))[:, None]
+
+    def encode(self, values: Sequence[Value | None]) -> Array:
+        numbers = np.array(values, dtype=float)
+        return np.where(np.isnan(numbers), MIDDLE, self.from_numbers(numbers))[:, None]
+
+    def decode(self, block: Array) -> list[Value]:
+        if self.size:
+            return [self.parameter.value_at(min(int(index), self.size - 1)) for index in self.indices(block)]
+        return (self.numbers(block[:, 0]) + 0.0).tolist()
+
+    def spread(self, uniform: Array) -> Array:
+        """Uniform numbers as values, with the end values of a grid given a whole cell each."""
+        if not self.size:
+            return uniform[:, None]
+        if not self.parameter.log:
+            return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
+        low, high = max(self.low - self.step / 2, self.low / 2), self.high + self.step / 2
+        return self.from_indices(self.indices(self.from_numbers(low * (high / low) ** uniform)[:, None]))
+
+
+class Ladder:
+    """An ordinal: one column, with its values evenly spaced by rank."""
+
+    width = 1
+    inactive = MIDDLE
+
+    def __init__(self, parameter: OrdinalParameter, column: int) -> None:
+        self.parameter = parameter
+        self.columns = slice(column, column + 1)
+        self.size = parameter.size
+        self._places = np.linspace(0, 1, self.size) if self.size > 1 else np.array([MIDDLE])
+        self._numbers = np.array(parameter.values if is_numeric(parameter) else range(self.size), dtype=float)
+        self._order = np.argsort(self._numbers)
+        self.low, self.high = float(self._numbers.min()), float(self._numbers.max())
+
+    def from_numbers(self, numbers: Array) -> Array:
+        """The places of the nearest values."""
+        ordered = self._numbers[self._order]
+        return self._places[self._order[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, numbers)]]
+
+    def numbers(self, unit: Array) -> Array:
+        return self._numbers[self.indices(unit[:, None]).astype(int)]
+
+    def indices(self, block: Array) -> Array:
+        return np.rint(np.clip(block[:, 0], 0, 1) * (self.size - 1))
+
+    def from_indices(self, indices: Array) -> Array:
+        return self._places[indices.astype(int), None]
+
+    def encode(self, values: Sequence[Value | None]) -> Array:
+        return np.array([self._place(value) for value in values], dtype=float)[:, None]
+
+    def _place(self, value: Value | None) -> float:
+        if value is None:
+            return MIDDLE
+        if (index := self.parameter.index_of(value)) is not None:
+            return self._places[index]
+        if not (is_number(value) and is_numeric(self.parameter)):
+            return -1.0
+        ordered, places = self._numbers[self._order], self._places[self._order]
+        beyond = np.copysign(1 / self.size, places[-1] - places[0])
+        return float(np.interp(float(value), ordered, places, places[0] - beyond, places[-1] + beyond))
+
+    def decode(self, block: Array) -> list[Value]:
+        return [self.parameter.values[int(index)] for index in self.indices(block)]
+
+    def spread(self, uniform: Array) -> Array:
+        return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
+
+
+class OneHot:
+    """A categorical: a column for each choice. An inactive or unlisted choice is all zeros."""
+
+    inactive = 0.0
+
+    def __init__(self, parameter: CategoricalParameter, column: int) -> None:
+        self.parameter = parameter
+        self.size = self.width = parameter.size
+        self.columns = slice(column, column + self.size)
+
+    def indices(self, block: Array) -> Array:
+        return block.argmax(axis=1).astype(float)
+
+    def from_indices(self, indices: Array) -> Array:
+        return (indices[:, None] == np.arange(self.size)).astype(float)
+
+    def encode(self, values: Sequence[Value | None]) -> Array:
+        found = [None if value is None else self.parameter.index_of(value) for value in values]
+        return self.from_indices(np.array(found, dtype=float))
+
+    def decode(self, block: Array) -> list[Value]:
+        return [self.parameter.values[index] for index in block.argmax(axis=1)]
+
+    def spread(self, uniform: Array) -> Array:
+        return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
+
+
+Axis = Range | Ladder | OneHot
+
+
+def axis_for(parameter: Parameter, column: int) -> Axis:
+    if isinstance(parameter, CategoricalParameter):
+        return OneHot(parameter, column)
+    if isinstance(parameter, OrdinalParameter):
+        return Ladder(parameter, column)
+    return Range(parameter, column)

@@ -1,0 +1,177 @@
+"""Points as rows of the unit cube."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nextpoint.space.axes import Array, Axis, Mask, OneHot, axis_for
+from nextpoint.space.polytope import Polytope
+from nextpoint.spec.base import Point
+from nextpoint.spec.definition import Definition
+
+# Rows that agree to this many decimals are one point to the search.
+KEY_DECIMALS = 10
+# A categorical offers at most this many of its other choices as neighbours.
+NEIGHBOURING_CHOICES = 32
+# Rejection keeps the log scales' own distribution, so it gets this many tries for each row before hit-and-run.
+REJECTION_TRIES = 4
+
+
+class Space:
+    """A definition's parameters and constraints, with some values held `fixed`.
+
+    A row is *legal* when it is exactly what `encode` gives for a point of the space. Holding values changes which rows
+    are legal, and never the encoding.
+    """
+
+    def __init__(self, definition: Definition, fixed: Point | None = None) -> None:
+        self.definition = definition
+        self.fixed = fixed or {}
+        self.axes: dict[str, Axis] = {}
+        self.width = 0
+        for parameter in definition.parameters:
+            axis = self.axes[parameter.name] = axis_for(parameter, self.width)
+            self.width += axis.width
+        self.free = [axis for name, axis in self.axes.items() if name not in self.fixed and axis.size != 1]
+        self.discrete = [axis for axis in self.free if axis.size]
+        self.continuous = self.mask([axis for axis in self.free if not axis.size])
+        self.ordered = self.mask([axis for axis in self.free if not isinstance(axis, OneHot)])
+        self._held = {name: axis.spread(np.zeros(1)) for name, axis in self.axes.items() if axis.size == 1}
+        self._held |= {name: self.axes[name].encode([value]) for name, value in self.fixed.items()}
+        self._conditions = [
+            (self.axes[parameter.name], [self._condition(name, values) for name, values in parameter.when.items()])
+            for parameter in definition.parents_first
+            if parameter.when
+        ]
+        rules = definition.parameter_constraints
+        named = {name for rule in rules for name in rule.weights}
+        bound = [axis for name, axis in self.axes.items() if name in named and not isinstance(axis, OneHot)]
+        self.polytope = Polytope(rules, bound, set(self.fixed)) if rules else None
+
+    def _condition(self, name: str, values: list) -> tuple[Axis, Array]:
+        parent = self.axes[name]
+        return parent, parent.indices(parent.encode(values))
+
+    def holding(self, fixed: Point) -> "Space":
+        return Space(self.definition, self.fixed | fixed) if fixed else self
+
+    def mask(self, axes: Sequence[Axis]) -> Mask:
+        """Which columns belong to these axes."""
+        mask = np.zeros(self.width, dtype=bool)
+        for axis in axes:
+            mask[axis.columns] = True
+        return mask
+
+    def encode(self, points: Sequence[Point]) -> Array:
+        """`len(points) x width`. A value beyond its range lands outside [0, 1]."""
+        return np.hstack([axis.encode([point.get(name) for point in points]) for name, axis in self.axes.items()])
+
+    def decode(self, rows: Array) -> list[Point]:
+        """The nearest point to each row. It meets the constraints if the row was legal."""
+        columns = [axis.decode(rows[:, axis.columns]) for axis in self.axes.values()]
+        points = [dict(zip(self.axes, values, strict=True)) | self.fixed for values in zip(*columns, strict=True)]
+        return [self.definition.active(point) for point in points] if self._conditions else points
+
+    def admits(self, point: Point) -> bool:
+        """The exact check of a decoded point against the constraints."""
+        return all(rule.holds(point) for rule in self.definition.parameter_constraints)
+
+    def keys(self, rows: Array) -> list[bytes]:
+        """Equal for rows that are the same point."""
+        return [row.tobytes() for row in rows.round(KEY_DECIMALS) + 0.0]
+
+    def active(self, rows: Array) -> Mask:
+        """For each row and column, whether its parameter is switched on."""
+        active = np.ones(rows.shape, dtype=bool)
+        for axis, conditions in self._conditions:
+            for parent, indices in conditions:
+                met = active[:, parent.columns.start] & np.isin(parent.indices(rows[:, parent.columns]), indices)
+                active[:, axis.columns] &= met[:, None]
+        return active
+
+    def snapped(self, rows: Array) -> Array:
+        """The rows inside the cube, on the grids, with held and inactive values set. Constraints are not looked at."""
+        rows = np.clip(rows, 0, 1)
+        for axis in self.discrete:
+            rows[:, axis.columns] = axis.from_indices(axis.indices(rows[:, axis.columns]))
+        for name, block in self._held.items():
+            rows[:, self.axes[name].columns] = block
+        if self._conditions:
+            active = self.active(rows)
+            for axis, _ in self._conditions:
+                rows[~active[:, axis.columns.start], axis.columns] = axis.inactive
+        return rows
+
+    def legal(self, rows: Array) -> Array:
+        """Legal rows near these. Rows that cannot be made to meet the constraints are dropped."""
+        if not self.polytope:
+            return self.snapped(rows)
+        rows = np.clip(rows, 0, 1)
+        for name, block in self._held.items():
+            rows[:, self.axes[name].columns] = block
+        rows = self.snapped(self.polytope.repaired(rows))
+        return rows[self.polytope.holds(rows)]
+
+    def contains(self, rows: Array) -> Mask:
+        """Which rows are legal as they are."""
+        inside = np.abs(self.snapped(rows) - rows).max(axis=1) <= 10.0**-KEY_DECIMALS
+        if self.polytope:
+            # The exact check forgives more rounding than the polytope does.
+            doubtful = np.flatnonzero(inside & ~self.polytope.holds(rows))
+            inside[doubtful] = [self.admits(point) for point in self.decode(rows[doubtful])]
+        return inside
+
+    def spread(self, uniform: Array) -> Array:
+        """Uniform numbers, one column for each parameter, as snapped rows."""
+        blocks = [axis.spread(column) for axis, column in zip(self.axes.values(), uniform.T, strict=True)]
+        return self.snapped(np.hstack(blocks))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        """Random legal rows: `count` of them, or fewer under constraints that are hard to meet."""
+        if not self.polytope:
+            return self.spread(rng.random((count, len(self.axes))))
+        rows = self.spread(rng.random((REJECTION_TRIES * count, len(self.axes))))
+        met = self.polytope.holds(rows)
+        if (missing := count - met.sum()) <= 0:
+            return rows[met][:count]
+        return np.vstack([rows[met], self.legal(self.polytope.scattered(rows[~met][: max(missing, 8)], rng))])[:count]
+
+    @cached_property
+    def combinations(self) -> float:
+        """At least the number of points; infinite when a free parameter is continuous."""
+        return math.prod(float(axis.size or math.inf) for axis in self.free)
+
+    @cached_property
+    def grid(self) -> Array:
+        """Every legal row of a space with few `combinations`."""
+        count = int(self.combinations)
+        rows = np.zeros((count, self.width))
+        remaining = np.arange(count, dtype=float)
+        for axis in self.free:
+            remaining, indices = np.divmod(remaining, axis.size or 1)
+            rows[:, axis.columns] = axis.from_indices(indices)
+        rows = self.snapped(rows)
+        rows = np.unique(rows, axis=0) if self._conditions else rows
+        return rows[self.polytope.holds(rows)] if self.polytope else rows
+
+    def neighbours(self, rows: Array, rng: np.random.Generator) -> Array:
+        """Legal rows that differ from one of these in one discrete parameter, and in what the constraints then need."""
+        found = [rows[:0]]
+        for axis in self.discrete:
+            size = axis.size or 1
+            if isinstance(axis, OneHot):
+                moves = 1 + rng.permutation(size - 1)[:NEIGHBOURING_CHOICES]
+            else:
+                strides = 2.0 ** np.arange(min(math.ceil(math.log2(size)), 5))
+                moves = np.concatenate([strides, -strides])
+            indices = (axis.indices(rows[:, axis.columns])[:, None] + moves).ravel()
+            indices = indices % size if isinstance(axis, OneHot) else indices
+            on_axis = (indices >= 0) & (indices < size)
+            moved = np.repeat(rows, len(moves), axis=0)[on_axis]
+            moved[:, axis.columns] = axis.from_indices(indices[on_axis])
+            if self.polytope:
+                moved = self.polytope.projected(self.snapped(moved), ~self.mask([axis]))
+            found.append(moved)
+        return self.legal(np.vstack(found))
