@@ -1,0 +1,1 @@
+"""Requests and replies about uploaded predictions: scores, calibrators, conformal predictors, the bootstrap."""

@@ -1,0 +1,19 @@
+"""Bounds on files and on the work done with them, each well above real use. docs/files.md lists them."""
+
+FILE_BYTES = 2**30
+DECOMPRESSED_BYTES = 2**30
+# These two are parsed into Python objects, which take several times the room of the text.
+JSON_FILE_BYTES = 2**27
+WORKBOOK_BYTES = 2**28
+ROWS = 10_000_000
+COLUMNS = 16_384
+CELLS = 110_000_000
+CLASSES = 10_000
+GROUPS = 1_000
+BINS = 1_000
+RESAMPLES = 100_000
+RESAMPLED_VALUES = 1_000_000_000
+"""Rows times resamples."""
+BOOTSTRAP_VALUES = 1_000_000
+# Keeps a squared error over a squared standard deviation inside a float.
+MAGNITUDE = 1e50
