@@ -1,0 +1,5 @@
+"""(definition, history) in; fitted model, suggestions and predictions out. `jobs` is the way in.
+
+Notation. A *point* is a dict in the user's units, and a *row* is its encoding in the unit cube (`nextpoint.space`).
+A *latent* value is a result after its `Warp`: standardised, and greater is better, as in BoTorch.
+"""

@@ -1,0 +1,51 @@
+"""What a model expects of one metric at some rows, and that in the user's units."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from nextpoint.engine.warp import Warp
+from nextpoint.space.axes import Array
+from nextpoint.spec.readings import Prediction
+from nextpoint.spec.work import State
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
+_WEIGHTS /= _WEIGHTS.sum()
+
+
+@dataclass(frozen=True, slots=True)
+class Belief:
+    """Normal on the latent scale. Each array has an entry for each row."""
+
+    warp: Warp
+    mean: Array
+    variance: Array
+    """Of the noise-free function."""
+    noise: Array
+    """The variance that a new observation adds."""
+
+    def outcomes(self) -> tuple[Array, Array]:
+        """Gauss-Hermite values of the noise-free function in the user's units (`rows x nodes`), and their weights."""
+        return self.warp.values(self.mean[:, None] + np.sqrt(self.variance)[:, None] * _NODES), _WEIGHTS
+
+    def predictions(self, level: float) -> list[Prediction]:
+        values, weights = self.outcomes()
+        means = values @ weights
+        # hypot does not overflow where a sum of squares would.
+        stds = np.hypot.reduce((values - means[:, None]) * np.sqrt(weights), axis=1)
+        reach = -ndtri((1 - level) / 2) * np.sqrt(self.variance + self.noise) * self.warp.sign
+        columns = means, stds, self.warp.values(self.mean - reach), self.warp.values(self.mean + reach)
+        return [
+            Prediction(mean=mean, std=std, lower=lower, upper=upper)
+            for mean, std, lower, upper in np.column_stack(columns).tolist()
+        ]
+
+    def stored(self) -> State:
+        """The belief at a single row, as JSON."""
+        numbers = {"mean": self.mean.item(), "variance": self.variance.item(), "noise": self.noise.item()}
+        return numbers | {"warp": asdict(self.warp)}
+
+    @classmethod
+    def restored(cls, stored: State) -> "Belief":
+        return cls(Warp(**stored["warp"]), *(np.array([stored[name]]) for name in ("mean", "variance", "noise")))

@@ -1,0 +1,232 @@
+"""The template of a model-based strategy: a starting design, then one suggestion at a time."""
+
+import time
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from nextpoint.engine import start
+from nextpoint.engine.belief import Belief
+from nextpoint.engine.failures import Failures
+from nextpoint.engine.fitting import Fit, Results, fit_metric
+from nextpoint.engine.scores import Acquisition, Score, Sum
+from nextpoint.engine.search import BRIEF, THOROUGH, Effort, maximize
+from nextpoint.engine.stopped import with_stopped
+from nextpoint.space import Space, fill
+from nextpoint.space.axes import Array
+from nextpoint.spec.base import Point
+from nextpoint.spec.readings import Advice, ModelSummary, Prediction, Recommendation
+from nextpoint.spec.work import Demand, Round, Snapshot, State, Suggestion
+
+LEVEL = 0.9
+"""Of the intervals shown with suggestions and recommendations."""
+# Predictions are made this many rows at a time, to bound the memory they take.
+CHUNK = 1_000
+# The search looks near this many of the best rows.
+PROMISING = 5
+
+
+class Planner(ABC):
+    """Serves one call on one snapshot. Subclasses give `acquisition` and `recommended`, and override the rest at need."""
+
+    acquisition_name = "log_ei"
+    efforts = THOROUGH, BRIEF
+    """For a round's first suggestion, and for each further one."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.definition, self.history = snapshot, snapshot.definition, snapshot.history
+        self.space = Space(self.definition)
+        self.taken = self.history.points()
+        """Every point tried, running, or suggested in this round."""
+        self.fits: dict[str, Fit] = {}
+        """By metric: what the results say."""
+        self.believed: dict[str, Fit] = {}
+        """The same, with failed, running and just suggested points taken as known."""
+        self.failures: Failures | None = None
+        self.leaders = np.empty((0, self.space.width))
+        """The best rows of the last search, where the next one looks too."""
+
+    @abstractmethod
+    def acquisition(self) -> Score | Acquisition:
+        """What the next suggestion maximises. `penalised` takes it to be a logarithm."""
+
+    @abstractmethod
+    def recommended(self) -> Array:
+        """Legal rows, the best first."""
+
+    @cached_property
+    def results(self) -> dict[str, Results]:
+        """For each objective or constrained metric that has any."""
+        metrics = self.definition.required_metrics
+        return {
+            metric: found for metric in metrics if (found := Results.of(self.space, self.history.completed, metric))
+        }
+
+    @cached_property
+    def tried(self) -> set[bytes]:
+        """The keys of the rows that are not to be suggested."""
+        return set() if self.definition.allow_repeats else set(self.space.keys(self.space.encode(self.taken)))
+
+    def stored(self, name: str) -> State:
+        """A part of the stored state, or nothing."""
+        part = self.snapshot.state.get(name)
+        return part if isinstance(part, dict) else {}
+
+    def is_ready(self) -> bool:
+        """Whether the starting design is over."""
+        fewest = min(len(self.results.get(metric, ())) for metric in self.definition.required_metrics)
+        return fewest >= start.LEAST_RESULTS and len(self.taken) >= start.DESIGN_SIZE
+
+    def design(self, space: Space) -> Array:
+        """Legal rows for the starting design's next point, the best first. With none, a space-filling one is taken."""
+        return start.design_row(space, len(self.taken))
+
+    def fit(self, refit: bool) -> None:
+        self.fits = {metric: self.fit_one(metric, refit) for metric in self.results}
+        self.believed = dict(self.fits)
+        if self.history.failed:
+            ran = [trial.parameters for trial in self.history.completed]
+            succeeded = self.space.encode(ran + [trial.parameters for trial in self.history.stopped])
+            failed = self.space.encode(self.history.failed)
+            self.failures = Failures(self.space, succeeded, failed, state=self.stored("failures"), refit=refit)
+
+    def fit_one(self, metric: str, refit: bool) -> Fit:
+        """An objective is warped, and its better values are the greater latent ones. Other metrics are linear."""
+        objective = next((each for each in self.definition.objectives if each.name == metric), None)
+        fit = fit_metric(
+            self.space,
+            self.results[metric],
+            sign=objective.sign if objective else 1.0,
+            warped=objective is not None,
+            kernel=self.definition.model.kernel,
+            state=self.stored("fits").get(metric),
+            refit=refit,
+        )
+        return with_stopped(fit, self.space, self.history.stopped, metric) if objective else fit
+
+    def believe(self, rows: Array) -> None:
+        """Takes account of rows whose results are still to come."""
+        self.believed = {metric: fit.believing(rows) for metric, fit in self.believed.items()}
+
+    def write_off(self, rows: Array) -> None:
+        """Takes account of failed rows: they have no result, and trying there again would teach nothing."""
+        self.believed = {metric: fit.believing(rows) for metric, fit in self.believed.items()}
+
+    def promising(self) -> Array:
+        """Rows near which the search should look."""
+        fits = [self.fits[objective.name] for objective in self.definition.objectives]
+        return np.vstack([fit.gp.x[np.argsort(-fit.gp.fitted(), kind="stable")[:PROMISING]] for fit in fits])
+
+    def penalised(self, acquisition: Score | Acquisition) -> Score | Acquisition:
+        """The acquisition, held back where trials fail."""
+        return Sum(acquisition, self.failures.penalty()) if self.failures else acquisition
+
+    def propose(self, space: Space, rng: np.random.Generator, effort: Effort) -> Array:
+        """Legal rows for the next suggestion, the best first."""
+        around = np.vstack([self.promising(), self.leaders])
+        found = maximize(self.penalised(self.acquisition()), space, rng, around=around, tried=self.tried, effort=effort)
+        self.leaders = found.rows[: 4 * PROMISING : 4]
+        return found.rows
+
+    def beliefs(self, rows: Array) -> dict[str, Belief]:
+        return {metric: fit.belief(rows) for metric, fit in self.fits.items()}
+
+    def suggestion(self, point: Point, row: Array) -> Suggestion:
+        beliefs = self.beliefs(row)
+        return Suggestion(
+            point,
+            "model",
+            predictions={metric: belief.predictions(LEVEL)[0] for metric, belief in beliefs.items()},
+            forecast={metric: belief.stored() for metric, belief in beliefs.items()},
+        )
+
+    def state(self) -> State:
+        state: State = {"fits": {metric: fit.state() for metric, fit in self.fits.items()}}
+        return state | ({"failures": self.failures.fit.state()} if self.failures else {})
+
+    def summary(self, fit_seconds: float) -> ModelSummary:
+        return ModelSummary(
+            kind="gp",
+            kernel=next(iter(self.fits.values())).gp.kernel,
+            acquisition=self.acquisition_name,
+            hyperparameters={metric: fit.described(self.space) for metric, fit in self.fits.items()},
+            fit_seconds=fit_seconds,
+        )
+
+    def advice(self) -> Advice | None:
+        return None
+
+    def random(self) -> np.random.Generator:
+        """Seeds torch too. It depends on the number of points taken, and not on how the rounds divided them."""
+        rng = np.random.default_rng([self.definition.seed or 0, len(self.taken)])
+        torch.default_generator.manual_seed(int(rng.integers(2**62)))
+        return rng
+
+    def suggest(self, demands: list[Demand], refit: bool) -> Round:
+        if not self.is_ready():
+            return Round([self._serve(demand, None) for demand in demands], self.snapshot.state)
+        self.random()
+        began = time.perf_counter()
+        self.fit(refit)
+        summary, state = self.summary(time.perf_counter() - began), self.state()
+        advice = self.advice() if refit else None
+        if self.history.failed and demands:
+            self.write_off(self.space.encode(self.history.failed))
+        self._unbelieved = self.space.encode(self.history.pending)
+        first = len(self.taken)
+        return Round([self._serve(demand, first) for demand in demands], state, summary, advice)
+
+    def _serve(self, demand: Demand, first: int | None) -> list[Suggestion]:
+        """`first` is the number of points taken before this round, or None during the starting design."""
+        space = self.space.holding(demand.fixed)
+        served: list[Suggestion] = []
+        while len(served) < demand.count:
+            if first is None:
+                point = self._take(space, self.design(space))
+            else:
+                if len(self._unbelieved):
+                    self.believe(self._unbelieved)
+                    self._unbelieved = self._unbelieved[:0]
+                point = self._take(space, self.propose(space, self.random(), self.efforts[len(self.taken) > first]))
+            if point is None:
+                break
+            self._unbelieved = row = space.encode([point])
+            if not self.definition.allow_repeats:
+                self.tried.update(space.keys(row))
+            self.taken.append(point)
+            served.append(Suggestion(point, "initial") if first is None else self.suggestion(point, row))
+        return served
+
+    def _take(self, space: Space, rows: Array) -> Point | None:
+        """The first of these that may be suggested; else any point that may; else None."""
+        for row in rows[:, None]:
+            if space.keys(row)[0] not in self.tried and space.admits(point := space.decode(row)[0]):
+                return point
+        return next(iter(fill(self.definition, self.taken, 1, space.fixed)), None)
+
+    def predict(self, points: list[Point], level: float) -> list[dict[str, Prediction]] | None:
+        if not self.results:
+            return None
+        self.random()
+        self.fit(refit=False)
+        return self._predictions(points, level)
+
+    def _predictions(self, points: list[Point], level: float) -> list[dict[str, Prediction]]:
+        found: list[dict[str, Prediction]] = []
+        for offset in range(0, len(points), CHUNK):
+            beliefs = self.beliefs(self.space.encode(points[offset : offset + CHUNK]))
+            columns = [belief.predictions(level) for belief in beliefs.values()]
+            found += [dict(zip(beliefs, each, strict=True)) for each in zip(*columns, strict=True)]
+        return found
+
+    def recommend(self) -> Recommendation | None:
+        if any(objective.name not in self.results for objective in self.definition.objectives):
+            return None
+        self.random()
+        self.fit(refit=False)
+        for row in self.recommended()[:, None]:
+            if self.space.admits(point := self.space.decode(row)[0]):
+                return Recommendation(parameters=point, predictions=self._predictions([point], LEVEL)[0])
+        return None
