@@ -1,0 +1,1 @@
+"""The HTTP routes. They parse, check access and call the service."""

@@ -1,0 +1,47 @@
+"""The FastAPI application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from nextpoint.api import exchange, experiments, health, problems, readings, trials
+from nextpoint.api.middleware import Observed, SameSite
+from nextpoint.service.context import Service
+
+ROUTERS = [
+    experiments.router,
+    trials.router,
+    exchange.router,
+    readings.router,
+    health.router,
+]
+
+
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what no route's signature shows: the error type and the token."""
+        schema = super().openapi()
+        problem = problems.Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
+        schema["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}, {}]
+        return schema
+
+
+def create_app(service: Service) -> FastAPI:
+    app = Application(
+        title="nextpoint",
+        summary="Bayesian optimisation as a service",
+        version=version("nextpoint"),
+        lifespan=lambda _: service.running(),
+        generate_unique_id_function=lambda route: route.name,
+        redoc_url=None,
+    )
+    app.state.service = service
+    problems.install(app)
+    app.add_middleware(SameSite, settings=service.settings)
+    app.add_middleware(Observed)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app

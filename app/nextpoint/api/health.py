@@ -1,0 +1,41 @@
+"""Routes for whatever watches over the server."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from sqlalchemy import select
+
+from nextpoint.api.dependencies import TheService
+from nextpoint.api.problems import documented
+from nextpoint.spec.base import Reply, examples
+from nextpoint.store.tables import ExperimentRow
+
+router = APIRouter(tags=["operation"], responses=documented(403))
+
+
+class Health(Reply):
+    model_config = examples({"status": "ok"})
+
+    status: Literal["ok"] = "ok"
+
+
+@router.get("/healthz", summary="Whether the process answers")
+async def get_health() -> Health:
+    return Health()
+
+
+@router.get("/readyz", summary="Whether the database answers", responses=documented(503))
+async def get_readiness(service: TheService) -> Health:
+    await service.read(lambda tx: tx.scalar(select(ExperimentRow.id).limit(1)))
+    return Health()
+
+
+@router.get(
+    "/metrics",
+    summary="This replica's Prometheus metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}, "example": "nextpoint_waiting_asks 0.0"}}}},
+)
+async def get_metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

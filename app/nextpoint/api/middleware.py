@@ -1,0 +1,86 @@
+"""What happens around every request: the check of where it came from, its id, its log line and its metrics."""
+
+import re
+import time
+import uuid
+from http import HTTPMethod
+from urllib.parse import urlsplit
+
+import structlog
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from nextpoint.api.problems import problem
+from nextpoint.service import metrics
+from nextpoint.settings import Settings, is_loopback
+
+log = structlog.get_logger()
+
+_REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_POLLED = {"/healthz", "/readyz", "/metrics"}
+
+
+class SameSite:
+    """Keeps web pages from using a visitor's browser against the server, directly or by DNS rebinding."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self.app, self.settings = app, settings
+        self.checks_host = is_loopback(settings.host) and not settings.needs_token
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        await (problem(403, refusal) if refusal else self.app)(scope, receive, send)
+
+    def _refusal(self, headers: Headers) -> str | None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        try:
+            hostname, source = urlsplit(f"//{host}").hostname or "", urlsplit((origin or "").lower())
+        except ValueError:
+            return "The Host or Origin header is malformed."
+        allowed = self.settings.allowed_hosts
+        if self.checks_host and not (is_loopback(hostname) or hostname in allowed):
+            return f"The Host {host!r} is not this server's. Use localhost, or add it to NEXTPOINT_ALLOWED_HOSTS."
+        if origin is not None and source.netloc != host and source.hostname not in allowed:
+            return f"Requests from pages at {origin!r} are refused. Behind a proxy, add it to NEXTPOINT_ALLOWED_HOSTS."
+        return None
+
+
+class Observed:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        given = Headers(scope=scope).get("x-request-id", "")
+        request_id = given if _REQUEST_ID.fullmatch(given) else uuid.uuid4().hex[:16]
+        status, started = 0, time.perf_counter()
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message).update({"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
+            await send(message)
+
+        with structlog.contextvars.bound_contextvars(request_id=request_id):
+            try:
+                await self.app(scope, receive, send_marked)
+            except Exception:
+                log.exception("request failed")
+                if status:
+                    raise
+                detail = f"The server failed. Its log has the cause, under request id {request_id}."
+                await problem(500, detail)(scope, receive, send_marked)
+            finally:
+                _record(scope, status, time.perf_counter() - started)
+        return None
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    route = getattr(scope.get("route"), "path", "other")
+    method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+    metrics.REQUESTS.labels(method, route, status).inc()
+    metrics.REQUEST_SECONDS.labels(method, route).observe(seconds)
+    write = log.debug if route in _POLLED else log.info
+    write("request", method=method, path=scope["path"], status=status, ms=round(seconds * 1000, 1))

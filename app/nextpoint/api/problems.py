@@ -1,0 +1,99 @@
+"""Errors as RFC 9457 problem details."""
+
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from nextpoint.errors import BadRequest, Fault, Invalid, NextpointError, pointer
+from nextpoint.service.idempotency import Replay
+from nextpoint.spec.base import Reply, examples
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_MESSAGES = {"extra_forbidden": "is not a known field", "missing": "is missing"}
+
+log = structlog.get_logger()
+
+
+class FieldProblem(Reply):
+    pointer: str
+    """A JSON pointer into the body, or a query parameter's name after a slash."""
+    detail: str
+
+
+class Problem(Reply):
+    model_config = examples(
+        {"type": "about:blank", "title": "Not Found", "status": 404, "detail": "There is no experiment 'x'.", "errors": []}
+    )
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    """The cause, and the way out."""
+    errors: list[FieldProblem] = []
+
+
+def problem(status: int, detail: str, faults: Iterable[Fault] = (), headers: Mapping[str, str] | None = None) -> Response:
+    errors = [FieldProblem(pointer=fault.pointer, detail=fault.detail) for fault in faults]
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
+    return Response(body.model_dump_json(), status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`: the errors that it can give."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def invalid(errors: Iterable[Mapping[str, Any]], body: Any) -> Invalid:
+    """Pydantic's errors on a body, without their input, which may hold NaN."""
+    faults: dict[str, str] = {}
+    for error in errors:
+        message = _MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+        if error["type"] == "missing" and not error["loc"]:
+            message = "The request needs a JSON body."
+        faults.setdefault(pointer(*_path(error, body)), message)
+    return Invalid.of([Fault(*fault) for fault in faults.items()])
+
+
+def _path(error: Mapping[str, Any], body: Any) -> list[str | int]:
+    """The error's place in the body, without the names that pydantic adds for the members of a union."""
+    path: list[str | int] = []
+    for depth, part in enumerate(error["loc"], start=1):
+        if (isinstance(body, dict) and part in body) or (isinstance(body, list) and isinstance(part, int)):
+            path.append(part)
+            body = body[part]
+        elif error["type"] == "missing" and depth == len(error["loc"]):
+            path.append(part)
+    return path
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, Replay):
+        return Response(error.body, error.status, {"Idempotency-Replayed": "true"}, "application/json")
+    if isinstance(error, HTTPException):
+        hint = f"There is no route {request.url.path}; /docs lists them." if error.status_code == 404 else error.detail
+        return problem(error.status_code, hint, headers=error.headers)
+    if isinstance(error, RequestValidationError):
+        outside_body = [each for each in error.errors() if each["loc"][0] != "body"]
+        faults = [Fault(pointer(*each["loc"][1:2]), f"{each['loc'][0]} parameter: {each['msg']}") for each in outside_body]
+        in_body = [each | {"loc": each["loc"][1:]} for each in error.errors()]
+        error = Invalid.of(faults) if faults else invalid(in_body, error.body)
+    if isinstance(error, ClientDisconnect):
+        error = BadRequest("The client went away before its body had arrived.")
+    assert isinstance(error, NextpointError)
+    if error.status >= 500:
+        log.warning("request refused", cause=error.detail)
+    return problem(error.status, error.detail, error.faults)
+
+
+def install(app: FastAPI) -> None:
+    for kind in (NextpointError, Replay, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _handle)

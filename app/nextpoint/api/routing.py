@@ -1,0 +1,82 @@
+"""What every route under /v1 shares: authentication before the body is read, strict queries, bounded JSON."""
+
+import codecs
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Query
+from fastapi.routing import APIRoute
+from pydantic_core import from_json
+from starlette.datastructures import MutableHeaders
+
+from nextpoint.api.problems import documented
+from nextpoint.errors import Invalid, TooLarge, Unauthenticated
+from nextpoint.service import access
+from nextpoint.service.access import Caller
+from nextpoint.service.context import Service
+from nextpoint.spec import limits
+
+
+async def bounded_stream(request: Request, most: int) -> AsyncIterator[bytes]:
+    """The body's chunks. One that declares too great a length is refused before any is read."""
+    refusal = TooLarge(f"The body may take at most {most // 2**20} MiB. Send it in parts.")
+    if int(request.headers.get("content-length", 0)) > most:
+        raise refusal
+    size = 0
+    async for chunk in request.stream():
+        size += len(chunk)
+        if size > most:
+            raise refusal
+        yield chunk
+
+
+async def bounded_body(request: Request, most: int = limits.JSON_BYTES) -> bytes:
+    """Reads the body, and keeps it where `request.body()` looks."""
+    if not hasattr(request, "_body"):
+        request._body = b"".join([chunk async for chunk in bounded_stream(request, most)])
+    return request._body
+
+
+def parse_json(body: bytes) -> Any:
+    """NaN and infinity get through, so that validation can name their field. The parser bounds the nesting."""
+    try:
+        return from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
+    except ValueError as error:
+        cause = "it nests over 200 deep" if "recursion" in str(error) else error
+        raise Invalid.at(detail=f"The body is not valid JSON: {cause}") from None
+
+
+async def _authenticate(request: Request) -> Caller:
+    service: Service = request.app.state.service
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer" and secret.strip():
+        return await service.read(access.identify, secret.strip())
+    if service.settings.needs_token:
+        raise Unauthenticated("This server needs a token: send `Authorization: Bearer TOKEN`.")
+    return Caller()
+
+
+class Route(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        known = {field.alias for field in get_flat_params(self.dependant) if isinstance(field.field_info, Query)}
+
+        async def guarded(request: Request) -> Response:
+            request.state.caller = await _authenticate(request)
+            for name in request.query_params.keys() - known:
+                raise Invalid.at(name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}")
+            if self.body_field and (body := await bounded_body(request)):
+                # A body is JSON whatever it is called: curl calls it a form.
+                MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+                del request._headers
+                request._json = parse_json(body)
+            return await handle(request)
+
+        return guarded
+
+
+def new_router(tag: str, prefix: str = "", *errors: int) -> APIRouter:
+    """`errors` are the statuses that all of its routes can give, besides the usual ones."""
+    return APIRouter(prefix=prefix, tags=[tag], route_class=Route, responses=documented(401, 403, 422, 503, *errors))

@@ -1,0 +1,100 @@
+"""Starting and stopping the server process."""
+
+import gc
+import logging
+import socket
+import sys
+
+import structlog
+import uvicorn
+
+from nextpoint.api.app import create_app
+from nextpoint.errors import Forbidden, Unavailable
+from nextpoint.service import access
+from nextpoint.service.context import Service
+from nextpoint.settings import Settings
+from nextpoint.store.database import Database
+from nextpoint.store.migrate import migrate
+
+GRACE_SECONDS = 10
+# Longer than clients and proxies keep an idle connection, so that it is never closed under a request.
+KEEP_ALIVE_SECONDS = 75
+
+
+class Server(uvicorn.Server):
+    def __init__(self, service: Service) -> None:
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        )
+        super().__init__(config)
+        self.service = service
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.service.changes.close()
+        await super().shutdown(sockets)
+
+
+def serve(settings: Settings) -> None:
+    configure_logs(settings)
+    database = Database(settings.database)
+    migrate(database)
+    with database.read() as tx:
+        if settings.needs_token and not access.list_tokens(tx):
+            raise Forbidden(
+                f"Serving on {settings.host} needs a token, and the database has none. Make one with "
+                "`nextpoint token create NAME --role admin`, or pass --open to let in anyone who can reach it."
+            )
+    listener = _listen(settings)
+    server = Server(Service(settings, database))
+    # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
+    sys.setswitchinterval(0.0005)
+    gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.
+    print(_welcome(settings, listener, database), flush=True)
+    server.run([listener])
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise Unavailable(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try another --port.") from None
+
+
+def _welcome(settings: Settings, listener: socket.socket, database: Database) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return (
+        f"nextpoint is serving at {url}\n"
+        f"  Database    {database.url.set(query={}).render_as_string()}\n"
+        f"  API docs    {url}/docs\n"
+        f'  Python      from nextpoint import Client; Client("{url}")\n'
+        f"  Shell       nextpoint --help\n"
+    )
+
+
+def configure_logs(settings: Settings) -> None:
+    """One line an event on standard error: JSON, or text on a terminal."""
+    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
+    common: list[structlog.typing.Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.format_exc_info,
+    ]
+    render: structlog.typing.Processor = structlog.processors.JSONRenderer()
+    if as_text:
+        render = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure(
+        processors=[*common, render],
+        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    libraries = logging.StreamHandler()
+    libraries.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common))
+    logging.basicConfig(handlers=[libraries], level=logging.WARNING, force=True)

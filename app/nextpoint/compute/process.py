@@ -1,0 +1,55 @@
+"""A compute process: runs one job at a time, and ends the moment that its parent goes."""
+
+import os
+import pickle
+import signal
+import struct
+import sys
+import threading
+import traceback
+from pkgutil import resolve_name
+from queue import SimpleQueue
+from typing import Any
+
+from nextpoint.errors import NextpointError
+
+LENGTH = struct.Struct("!Q")
+
+
+class ComputeError(Exception):
+    """A job raised an unexpected error, ran past its deadline, or lost its process."""
+
+
+def frame(message: Any) -> bytes:
+    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return LENGTH.pack(len(payload)) + payload
+
+
+def _receive(jobs: SimpleQueue[bytes]) -> None:
+    # A thread of its own, so that a killed server is noticed in the middle of a job too.
+    while header := sys.stdin.buffer.read(LENGTH.size):
+        jobs.put(sys.stdin.buffer.read(LENGTH.unpack(header)[0]))
+    os._exit(0)
+
+
+def _run(payload: bytes) -> bytes:
+    try:
+        job, arguments = pickle.loads(payload)
+        return frame((resolve_name(job)(*arguments), None))
+    except NextpointError as error:
+        return frame((None, error))
+    except Exception as error:
+        failure = ComputeError(f"{type(error).__name__}: {error}")
+        failure.add_note(traceback.format_exc())
+        return frame((None, failure))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which stops its children in order.
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A library's print must not land among the replies.
+    jobs: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
+    while True:
+        replies.write(_run(jobs.get()))
+        replies.flush()

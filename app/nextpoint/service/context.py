@@ -1,0 +1,142 @@
+"""One running replica: its database, its compute processes and its background work."""
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import structlog
+
+from nextpoint.compute.pool import LocalRunner, Pool, Runner
+from nextpoint.errors import Busy, Unavailable
+from nextpoint.service import asking, idempotency, leases, metrics, rounds
+from nextpoint.service.changes import Changes, current_signals
+from nextpoint.service.idempotency import Once
+from nextpoint.service.scheduler import Scheduler
+from nextpoint.service.transactions import Transactions
+from nextpoint.settings import Settings
+from nextpoint.spec.trials import Ask, Asked
+from nextpoint.store.database import Database, Transaction
+
+log = structlog.get_logger()
+
+WARM_UP = "nextpoint.engine.jobs:warm_up"
+MOST_WAITING_JOBS = 256
+UPLOAD_JOB_SECONDS = 900
+# How soon a waiting request notices what another replica did.
+POLL_SECONDS = 0.05
+SWEEP_SECONDS = 0.5
+TIDY_SECONDS = 600
+
+
+class Service:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self.settings = settings
+        self.database = database
+        self.changes = Changes()
+        self._transactions = Transactions(database, self._committed)
+        self.read = self._transactions.read
+        self.write = self._transactions.write
+        self._round_lane = Pool(self._model_runners(settings.compute_processes), seconds=settings.job_seconds)
+        self.read_lane = Pool(
+            self._model_runners(settings.read_processes), seconds=settings.job_seconds, most_waiting=MOST_WAITING_JOBS
+        )
+        self.upload_lane = Pool(
+            [LocalRunner() for _ in range(settings.upload_processes)],
+            seconds=UPLOAD_JOB_SECONDS,
+            most_waiting=MOST_WAITING_JOBS,
+        )
+        self.scheduler = Scheduler(self._transactions, self._round_lane, settings)
+        self._asks = 0
+
+    def _model_runners(self, count: int) -> list[Runner]:
+        return [LocalRunner(WARM_UP) for _ in range(count)]
+
+    def _committed(self, tx: Transaction) -> None:
+        self.changes.announce(tx.changed)
+        for name in tx.due:
+            self.scheduler.poke(name)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [(self._poll, POLL_SECONDS), (self._sweep, SWEEP_SECONDS), (self._tidy, TIDY_SECONDS)]
+        tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores] + [asyncio.create_task(self._warm_up())]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self.scheduler.stop()
+            await asyncio.gather(self._round_lane.stop(), self.read_lane.stop(), self.upload_lane.stop())
+            self._transactions.close()
+
+    async def ask(self, name: str, ask: Ask, once: Once | None, client_gone: Callable[[], Awaitable[bool]]) -> Asked:
+        """Waits for fresh suggestions for as long as the ask allows. Claims nothing once its client has gone."""
+        if ask.wait and self._asks >= self.settings.max_waiting_asks:
+            raise Busy(f"{self._asks} asks are already waiting. Try again shortly, or ask with wait = 0.")
+        self._asks += 1
+        waiting: asking.Waiting | None = None
+        try:
+            with self.changes.watch(name, ask.wait) as watch, metrics.WAITING_ASKS.track_inprogress():
+                while True:
+                    result = await self.write(asking.attempt, name, ask, waiting, watch.seconds_left, once=once)
+                    if isinstance(result, Asked):
+                        waiting = None
+                        self._note(name, result, hurried=watch.seconds_left <= 0)
+                        return result
+                    waiting = result
+                    await watch.next_change(waiting.signal)
+                    if await client_gone():
+                        return Asked(trials=[], retry_after=0)
+        finally:
+            self._asks -= 1
+            if waiting:
+                with suppress(Unavailable):  # Then the demand expires by itself.
+                    await self.write(asking.give_up, name, waiting, durable=False)
+
+    def _note(self, name: str, asked: Asked, *, hurried: bool) -> None:
+        self.scheduler.note_ask(name, hurried=len(asked.trials) * hurried)
+        for trial in asked.trials:
+            metrics.TRIALS_ASKED.labels(trial.source, str(trial.stale).lower()).inc()
+        if reasons := [trial.fallback_reason for trial in asked.trials if trial.source == "fallback"]:
+            log.warning("an ask fell back", experiment=name, trials=len(reasons), cause=reasons[0])
+
+    async def _warm_up(self) -> None:
+        try:
+            # The first fallback would otherwise import SciPy while it holds the experiment's lock.
+            space = asyncio.create_task(asyncio.to_thread(importlib.import_module, "nextpoint.space"))
+            if self.settings.warm_up:
+                await self._round_lane.warm_up()
+                await self.read_lane.warm_up()
+            await space
+        except Exception:
+            log.exception("a compute process could not start")
+
+    async def _poll(self) -> None:
+        if names := self.changes.watched:
+            self.changes.announce(await self.read(current_signals, names))
+
+    async def _sweep(self) -> None:
+        """Picks up what no request will: expired leases, and rounds that a crash or a failure left due."""
+        for name in await self.read(leases.overdue):
+            await self.write(leases.expire_in, name)
+        for name in await self.read(rounds.overdue):
+            self.scheduler.poke(name)
+
+    async def _tidy(self) -> None:
+        while await self.write(idempotency.forget_old, durable=False):
+            pass
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            await chore()
+        except Unavailable as error:
+            log.warning("background work postponed", cause=error.detail)
+            await asyncio.sleep(1)
+        except Exception:
+            log.exception("background work failed")
+            await asyncio.sleep(1)
+        await asyncio.sleep(seconds)

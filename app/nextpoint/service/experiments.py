@@ -1,0 +1,138 @@
+"""Creating, reading and deleting experiments."""
+
+import secrets
+import uuid
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+from sqlalchemy import delete, select
+
+from nextpoint.errors import Conflict, Fault, pointer
+from nextpoint.service import budget, ledger, paging, relatives
+from nextpoint.service.access import Caller
+from nextpoint.spec.combinations import check_combination
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment
+from nextpoint.spec.parameters import identity, shown
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import DefinitionRow, ExperimentRow, RetiredNameRow, parse_definition
+
+View = TypeVar("View", bound=Experiment)
+
+
+def check_workable(definition: Definition) -> None:
+    """Refuses what no search could serve. It may take a moment, so it runs outside any transaction."""
+    check_combination(definition)
+    if definition.parameter_constraints:
+        from nextpoint.space import check_satisfiable
+
+        check_satisfiable(definition)
+
+
+def create_or_get(tx: Transaction, definition: Definition, caller: Caller) -> Experiment:
+    tx.lock_key(f"experiment {definition.name}")
+    if existing := experiments.find(tx, definition.name):
+        _check_same(tx, existing, definition)
+        return view(tx, existing, Experiment)
+    experiment = insert(tx, definition, caller)
+    return view(tx, experiment, NewExperiment)
+
+
+def insert(tx: Transaction, definition: Definition, caller: Caller) -> ExperimentRow:
+    """The caller holds the lock on the name, and has found it free."""
+    if definition.seed is None:
+        definition = Definition.model_validate(definition.model_dump() | {"seed": secrets.randbelow(2**31)})
+    retired = tx.get(RetiredNameRow, definition.name)
+    experiment = ExperimentRow(
+        uid=uuid.uuid4().hex,
+        name=definition.name,
+        definition_json=definition.model_dump_json(),
+        next_trial_id=retired.next_trial_id if retired else 0,
+        counts={},
+        created_at=tx.now,
+        updated_at=tx.now,
+    )
+    tx.add(experiment)
+    tx.flush()
+    record_definition(tx, experiment)
+    relatives.link(tx, experiment, caller, before=[])
+    ledger.mark_due(tx, experiment)
+    return experiment
+
+
+def record_definition(tx: Transaction, experiment: ExperimentRow) -> None:
+    version, text = experiment.definition_version, experiment.definition_json
+    tx.add(DefinitionRow(experiment_id=experiment.id, version=version, definition_json=text, created_at=tx.now))
+
+
+def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition) -> None:
+    past = tx.scalars(select(DefinitionRow.definition_json).where(DefinitionRow.experiment_id == experiment.id))
+    if all(_differences(sent, parse_definition(text), ()) for text in past):
+        faults = _differences(sent, experiment.definition, ())
+        named = "; ".join(f"{fault.pointer} {fault.detail}" for fault in faults[:5])
+        way_out = "Choose another name, or change the experiment with PATCH."
+        raise Conflict(f"Experiment {sent.name!r} exists with another definition: {named}. {way_out}", faults[:100])
+
+
+def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fault]:
+    if isinstance(sent, BaseModel) and type(sent) is type(stored):
+        # A parameter is described whole: one sent without `log` is not the log parameter that is stored.
+        names = type(sent).model_fields if path[:1] == ("parameters",) else sorted(sent.model_fields_set)
+        pairs = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
+    elif isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
+        if path == ("parameters",):  # Their order means nothing.
+            order = {parameter.name: index for index, parameter in enumerate(sent)}
+            stored = sorted(stored, key=lambda parameter: order.get(parameter.name, len(order)))
+        pairs = list(zip(range(len(sent)), sent, stored, strict=True))
+    elif identity(sent) == identity(stored) or (path == ("seed",) and sent is None):
+        return []
+    else:
+        return [Fault(pointer(*path), f"is {_brief(stored)} there and {_brief(sent)} here")]
+    return [fault for name, mine, theirs in pairs for fault in _differences(mine, theirs, (*path, name))]
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, list) and value and hasattr(value[0], "name"):
+        value = [each.name for each in value]
+    return shown(to_jsonable_python(value, exclude_none=True))[:200]
+
+
+def read(tx: Transaction, name: str) -> Experiment:
+    return view(tx, experiments.get(tx, name), Experiment)
+
+
+def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest) -> ExperimentPage:
+    query = select(ExperimentRow)
+    if caller.experiment:
+        query = query.where(ExperimentRow.name == caller.experiment)
+    rows, cursor = paging.fetch(tx, query, ExperimentRow.name, page)
+    return ExperimentPage(experiments=[view(tx, row, Experiment) for row in rows], next=cursor)
+
+
+def remove(tx: Transaction, name: str) -> None:
+    tx.lock_key(f"experiment {name}")
+    experiment = experiments.get(tx, name, lock=True)
+    tx.merge(RetiredNameRow(name=name, next_trial_id=experiment.next_trial_id))
+    tx.changed[name] = experiment.signal + 1
+    tx.execute(delete(ExperimentRow).where(ExperimentRow.id == experiment.id))
+
+
+def view(tx: Transaction, experiment: ExperimentRow, kind: type[View]) -> View:
+    best = experiments.best_trial(tx, experiment)
+    done = budget.done(experiment)
+    finished = done and not experiment.counts.get("running")
+    progress = {
+        "uid": experiment.uid,
+        "state": "done" if finished else "paused" if experiment.paused else "active",
+        "paused": experiment.paused,
+        "done": done,
+        "counts": dict.fromkeys(Counts.model_fields, 0) | experiment.counts,
+        "cost_spent": max(experiment.spent, 0.0),
+        "best_values": best.values if best else None,
+        "advice": experiment.advice,
+        "created_at": experiment.created_at,
+        "updated_at": experiment.updated_at,
+    }
+    return kind.model_validate(dict(experiment.definition) | progress)

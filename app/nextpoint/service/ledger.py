@@ -1,0 +1,96 @@
+"""Keeps an experiment's counters, revision and signal in step with its trials."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nextpoint.spec.definition import Definition
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, TrialRow
+
+
+def mark_due(tx: Transaction, experiment: ExperimentRow) -> None:
+    if experiment.due_since is None:
+        experiment.due_since = tx.now
+    tx.due.add(experiment.name)
+
+
+def signal(tx: Transaction, experiment: ExperimentRow) -> None:
+    """Has the experiment's waiting asks look again."""
+    experiment.signal += 1
+    tx.changed[experiment.name] = experiment.signal
+
+
+def revise(tx: Transaction, experiment: ExperimentRow) -> None:
+    """Records that the engine's inputs have changed."""
+    experiment.revision += 1
+    experiment.own_revision += 1
+    experiment.updated_at = tx.now
+    mark_due(tx, experiment)
+
+
+def cost_of(trial: Any) -> float | None:
+    """An ended trial's told cost, or else the seconds that it ran."""
+    if trial.cost is not None or trial.source == "manual":
+        return trial.cost
+    return max(trial.finished_at - trial.created_at, 0.0)
+
+
+def score_of(definition: Definition, trial: TrialRow) -> float | None:
+    objective = definition.objectives[0]
+    if trial.state != "completed" or not trial.values or objective.name not in trial.values:
+        return None
+    if not (definition.is_feasible(trial.values) and definition.at_target(trial.parameters)):
+        return None
+    return -objective.sign * trial.values[objective.name]
+
+
+def new_trial(tx: Transaction, experiment: ExperimentRow, **fields: Any) -> TrialRow:
+    blank = {"zero": False, "stale": False, "resumable": False, "corrections": [], "created_at": tx.now}
+    trial = TrialRow(
+        experiment_id=experiment.id,
+        id=experiment.next_trial_id,
+        definition_version=experiment.definition_version,
+        **(blank | fields),
+    )
+    experiment.next_trial_id += 1
+    experiment.updated_at = tx.now
+    enter(tx, experiment, trial)
+    tx.add(trial)
+    return trial
+
+
+@contextmanager
+def changing(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> Iterator[None]:
+    """Wraps every change to a trial's state, result or parameters."""
+    _count(experiment, trial, -1)
+    yield
+    enter(tx, experiment, trial)
+
+
+def enter(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> None:
+    """Derives the trial's bookkeeping from its state, and counts it."""
+    if trial.state == "running":
+        trial.finished_at = trial.revision = None
+        trial.lease_expires_at = tx.now + trial.lease_seconds if trial.lease_seconds else None
+    else:
+        trial.lease_expires_at = None
+        if trial.finished_at is None:
+            trial.finished_at = tx.now
+        if trial.revision is None:
+            trial.revision = experiment.revision
+    trial.score = score_of(experiment.definition, trial)
+    _count(experiment, trial, +1)
+
+
+def _count(experiment: ExperimentRow, trial: TrialRow, sign: int) -> None:
+    experiment.counts = experiment.counts | {trial.state: experiment.counts.get(trial.state, 0) + sign}
+    if trial.source == "manual":
+        return
+    if trial.state != "abandoned":
+        experiment.asked += sign
+    if trial.state == "running":
+        charge = trial.expected_cost
+    else:
+        charge = trial.cost if trial.state == "abandoned" else cost_of(trial)
+    experiment.spent += sign * (charge or 0.0)

@@ -1,0 +1,142 @@
+"""Reading an experiment's model: predictions, the best point, and what the model is."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any
+
+from nextpoint.compute.process import ComputeError
+from nextpoint.errors import Conflict, NotFound, Unavailable
+from nextpoint.service import pareto, relatives, snapshots
+from nextpoint.service.asking import FAILURES_BEFORE_FALLBACK
+from nextpoint.service.context import Service
+from nextpoint.spec.base import Point
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.experiments import ModelReport
+from nextpoint.spec.points import checked_point
+from nextpoint.spec.readings import Predictions, PredictRequest
+from nextpoint.spec.trials import Best, Outside, Trial
+from nextpoint.spec.work import Snapshot
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, ModelRow
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """An experiment as its latest model saw it."""
+
+    snapshot: Snapshot
+    stale: bool
+
+    @property
+    def freshness(self) -> dict[str, Any]:
+        return {"observations_seen": len(self.snapshot.history.completed), "stale": self.stale}
+
+
+async def await_model(service: Service, name: str, wait: float) -> int:
+    """Waits up to `wait` seconds for a model that has seen every earlier tell. Returns the revision that it needs."""
+    with service.changes.watch(name, wait) as watch:
+        experiment = await service.read(experiments.get, name)
+        if experiment.definition.related:
+            experiment = await service.write(_follow_relatives, name, durable=False)
+        needed, uid = experiment.revision, experiment.uid
+        while experiment.model_revision < needed and experiment.round_failures < FAILURES_BEFORE_FALLBACK:
+            if watch.seconds_left <= 0:
+                break
+            service.scheduler.poke(name)
+            await watch.next_change(experiment.signal)
+            experiment = await service.read(experiments.get, name)
+            if experiment.uid != uid:
+                raise NotFound(f"Experiment {name!r} was deleted while this request waited.")
+    return needed
+
+
+def _follow_relatives(tx: Transaction, name: str) -> ExperimentRow:
+    experiment = experiments.get(tx, name, lock=True)
+    relatives.follow(tx, experiment)
+    return experiment
+
+
+async def fitted(service: Service, name: str, wait: float) -> Fitted:
+    return await service.read(_fitted, name, await await_model(service, name, wait), service.settings.device)
+
+
+def _fitted(tx: Transaction, name: str, needed: int, device: str) -> Fitted:
+    experiment = experiments.get(tx, name)
+    snapshot = snapshots.read(tx, experiment, device, up_to=experiment.model_revision)
+    return Fitted(snapshot, stale=experiment.model_revision < needed)
+
+
+async def consult(service: Service, model: Fitted, job: str, *arguments: Any) -> Any:
+    """Runs `job(snapshot, *arguments)` in the lane for model reads."""
+    if not model.snapshot.history.completed:
+        later = "Its first results are being fitted; pass a longer `wait`." if model.stale else "Tell a result first."
+        raise Conflict(f"Experiment {model.snapshot.definition.name!r} has no model yet. {later}")
+    try:
+        return await service.read_lane.run(job, model.snapshot, *arguments)
+    except ComputeError as error:
+        raise Unavailable(f"The model could not be read: {error}.") from error
+
+
+def checked_points(definition: Definition, points: list[Point], outside: Outside) -> list[Point]:
+    return [
+        checked_point(definition, point, ("points", index), keep_outside=outside == "keep")
+        for index, point in enumerate(points)
+    ]
+
+
+async def predict(service: Service, name: str, request: PredictRequest, outside: Outside) -> Predictions:
+    model = await fitted(service, name, request.wait)
+    points = await asyncio.to_thread(checked_points, model.snapshot.definition, request.points, outside)
+    predictions = await consult(service, model, "nextpoint.engine.jobs:predict", points, request.level)
+    if predictions is None:
+        raise Conflict(f"Experiment {name!r} has too few results for a model. Tell more first.")
+    return Predictions(predictions=predictions, level=request.level, **model.freshness)
+
+
+async def best(service: Service, name: str, wait: float) -> Best:
+    model = await fitted(service, name, wait)
+    reply = (await service.read(_best_observed, name)).model_copy(update=model.freshness)
+    if model.snapshot.history.completed:
+        try:
+            reply.recommended = await consult(service, model, "nextpoint.engine.jobs:recommend")
+        except Unavailable as error:  # The observed best is still worth having.
+            reply.detail = reply.detail or error.detail
+    return reply
+
+
+def _best_observed(tx: Transaction, name: str) -> Best:
+    experiment = experiments.get(tx, name)
+    definition = experiment.definition
+    if definition.integral:
+        detail = "This experiment integrates, so no point is best. See GET /integral."
+        return Best(observed=None, recommended=None, pareto=[], detail=detail)
+    row = experiments.best_trial(tx, experiment)
+    if row is None:
+        return Best(observed=None, recommended=None, pareto=[], detail=_why_no_best(experiment))
+    observed = Trial.model_validate(row)
+    if len(definition.objectives) == 1:
+        return Best(observed=observed, recommended=None, pareto=[observed])
+    front = pareto.front(tx, experiment)
+    # A tie on the first objective must not make a dominated trial the best.
+    return Best(observed=front["pareto"][0], recommended=None, **front)
+
+
+def _why_no_best(experiment: ExperimentRow) -> str:
+    definition = experiment.definition
+    if not experiment.counts.get("completed"):
+        return "No trial has completed yet."
+    needs = ["is feasible"] * bool(definition.outcome_constraints) + ["is at the target fidelity"] * bool(definition.fidelity)
+    return f"No completed trial {' and '.join(needs)} yet."
+
+
+async def describe(service: Service, name: str, wait: float) -> ModelReport:
+    return await service.read(_describe, name, await await_model(service, name, wait))
+
+
+def _describe(tx: Transaction, name: str, needed: int) -> ModelReport:
+    experiment = experiments.get(tx, name)
+    model = tx.get(ModelRow, experiment.id)
+    summary = model.summary | {"fitted_at": model.fitted_at} if model and model.summary else {}
+    stale = experiment.model_revision < needed
+    return ModelReport(observations_seen=experiment.model_observations, stale=stale, error=experiment.round_error, **summary)

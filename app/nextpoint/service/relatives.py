@@ -1,0 +1,41 @@
+"""The experiments that one learns from."""
+
+from sqlalchemy import delete
+
+from nextpoint.errors import Invalid
+from nextpoint.service import ledger
+from nextpoint.service.access import Caller
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, RelationRow
+
+
+def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: list[str]) -> None:
+    """Binds newly named relatives by identity, so that a later experiment of the same name is never taken for one."""
+    definition = experiment.definition
+    kept = {row.name: row.id for row in experiments.relatives(tx, experiment) if row.name in definition.related}
+    for index, name in enumerate(definition.related):
+        if name in kept:
+            continue
+        caller.require("read", name)
+        relative = experiments.find(tx, name)
+        if relative is None:
+            if name in before:
+                continue
+            detail = f"there is no experiment {name!r}; create it first, or add `related` by PATCH once it exists"
+            raise Invalid.at("related", index, detail=detail)
+        if not definition.by_name.keys() & relative.definition.by_name.keys():
+            raise Invalid.at("related", index, detail=f"{name!r} shares no parameter with this experiment")
+        kept[name] = relative.id
+    tx.execute(delete(RelationRow).where(RelationRow.experiment_id == experiment.id))
+    tx.add_all(RelationRow(experiment_id=experiment.id, relative_id=relative_id) for relative_id in kept.values())
+    follow(tx, experiment)
+
+
+def follow(tx: Transaction, experiment: ExperimentRow) -> None:
+    """Makes a round due if a relative has changed or gone. The reader does this, so no tell locks two experiments."""
+    seen = " ".join(f"{row.id}:{row.own_revision}" for row in experiments.relatives(tx, experiment))
+    if seen != experiment.relatives_seen:
+        experiment.relatives_seen = seen
+        experiment.revision += 1
+        ledger.mark_due(tx, experiment)

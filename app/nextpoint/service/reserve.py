@@ -1,0 +1,71 @@
+"""Suggestions that are ready, and the waiting asks that they are held for."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Select, delete, select
+
+from nextpoint.service import ledger
+from nextpoint.spec.base import Point
+from nextpoint.spec.parameters import identity
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import DemandRow, ExperimentRow, Offer, SuggestionRow
+
+
+def suggestions(experiment: ExperimentRow) -> Select[SuggestionRow]:
+    return select(SuggestionRow).where(SuggestionRow.experiment_id == experiment.id)
+
+
+def ready(tx: Transaction, experiment: ExperimentRow) -> list[SuggestionRow]:
+    """In the order of serving: the queue, then the newest model's in the order in which it chose them."""
+    rows = tx.scalars(suggestions(experiment))
+    return sorted(rows, key=lambda row: (row.revision is not None, -(row.revision or 0), row.id))
+
+
+def demands(tx: Transaction, experiment: ExperimentRow) -> Sequence[DemandRow]:
+    return tx.scalars(select(DemandRow).where(DemandRow.experiment_id == experiment.id).order_by(DemandRow.id)).all()
+
+
+def unmet(waiting: Iterable[DemandRow], rows: Iterable[SuggestionRow]) -> dict[DemandRow, int]:
+    """How many more suggestions each waiting ask needs."""
+    missing = {demand.id: demand.count for demand in waiting}
+    for row in rows:
+        if row.demand_id in missing:
+            missing[row.demand_id] -= 1
+    return {demand: missing[demand.id] for demand in waiting if missing[demand.id] > 0 and not demand.short}
+
+
+def is_free(row: SuggestionRow) -> bool:
+    return row.demand_id is None and not row.tailored
+
+
+def is_fresh(row: SuggestionRow, revision: int) -> bool:
+    return row.revision is None or row.revision >= revision
+
+
+def matches(point: Point, fixed: Point) -> bool:
+    return all(identity(point[name]) == identity(value) for name, value in fixed.items() if name in point)
+
+
+def offer_of(row: Offer) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in Offer.__annotations__}
+
+
+def withdraw(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]) -> None:
+    """Drops suggestions and retries at points that have just been tried. What the user queued stays."""
+    if experiment.definition.allow_repeats:
+        return
+    for row in ready(tx, experiment):
+        if row.point_key in keys and (row.revision is not None or row.retry_of is not None):
+            remove(tx, experiment, row)
+
+
+def remove(tx: Transaction, experiment: ExperimentRow, row: SuggestionRow) -> None:
+    if row.demand_id is not None:
+        ledger.signal(tx, experiment)
+    tx.delete(row)
+
+
+def forget_demand(tx: Transaction, demand_id: int) -> None:
+    """Frees whatever was held for it."""
+    tx.execute(delete(DemandRow).where(DemandRow.id == demand_id).execution_options(synchronize_session=False))

@@ -1,0 +1,164 @@
+"""The transactions around one job of model work: take the turn, plan, publish.
+
+A round refits if it must, and serves the waiting asks. Only one runs for an experiment across all replicas. A refill
+only adds to the reserve: it needs no turn, and changes no state.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from nextpoint.service import budget, ledger, reserve, snapshots
+from nextpoint.service.stocking import Plan, stock
+from nextpoint.spec import limits
+from nextpoint.spec.base import Point
+from nextpoint.spec.points import are_near, point_key
+from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, ModelRow, SuggestionRow, TrialRow
+
+# How long a killed replica can keep an experiment waiting. A live one renews its turn well before.
+TURN_SECONDS = 6.0
+MAX_BACK_OFF_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Turn:
+    name: str
+    experiment_id: int
+    fence: int
+
+
+def overdue(tx: Transaction) -> Sequence[str]:
+    """Experiments that need a round and have none running, the longest-waiting first."""
+    query = select(ExperimentRow.name).where(ExperimentRow.due_since.is_not(None), ExperimentRow.round_free_at <= tx.now)
+    return tx.scalars(query.order_by(ExperimentRow.due_since)).all()
+
+
+def take_turn(tx: Transaction, name: str) -> Turn | None:
+    experiment = experiments.find(tx, name, lock=True)
+    if experiment is None or experiment.due_since is None or experiment.round_free_at > tx.now:
+        return None
+    experiment.round_fence += 1
+    experiment.round_free_at = tx.now + TURN_SECONDS
+    return Turn(name, experiment.id, experiment.round_fence)
+
+
+def renew_turn(tx: Transaction, turn: Turn) -> None:
+    if experiment := _holder(tx, turn):
+        experiment.round_free_at = tx.now + TURN_SECONDS
+
+
+def end_turn(tx: Transaction, turn: Turn, error: str | None = None) -> None:
+    """Ends a turn that published nothing. Repeated failures back off."""
+    if not (experiment := _holder(tx, turn)):
+        return
+    _release(tx, experiment)
+    if error:
+        experiment.round_error = error[: limits.TEXT].replace("\0", "")
+        experiment.round_failures += 1
+        experiment.round_free_at = tx.now + min(2 ** min(experiment.round_failures - 1, 16) - 1, MAX_BACK_OFF_SECONDS)
+        ledger.signal(tx, experiment)
+
+
+def plan_round(tx: Transaction, turn: Turn, device: str, hurried: int) -> Plan | None:
+    """`hurried` suggestions are made for asks that do not wait, unless that would delay one that does."""
+    experiment = experiments.find(tx, turn.name)
+    if experiment is None or experiment.id != turn.experiment_id:
+        return None
+    rows = reserve.ready(tx, experiment)
+    unmet = reserve.unmet([demand for demand in reserve.demands(tx, experiment) if demand.expires_at > tx.now], rows)
+    refit = experiment.model_revision < experiment.revision
+    if not (refit or unmet):
+        return None
+    fixed = {demand: missing for demand, missing in unmet.items() if demand.fixed}
+    count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(hurried, 1)
+    demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
+    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT))))
+    pending = [row for row in rows if row.revision is None or row.demand_id is not None]
+    return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, refit=refit)
+
+
+def plan_refill(tx: Transaction, name: str, device: str, size: int, *, count_stale: bool) -> Plan | None:
+    """Brings the reserve up to `size`."""
+    experiment = experiments.find(tx, name)
+    if experiment is None or experiment.model_revision < 0 or experiment.round_failures or experiment.exhausted:
+        return None
+    oldest = 0 if count_stale else experiment.model_revision
+    pending = [row for row in reserve.ready(tx, experiment) if reserve.is_fresh(row, oldest) or row.demand_id]
+    missing = budget.places(experiment, size) - sum(map(reserve.is_free, pending))
+    if missing <= (size // 2 if count_stale else 0):
+        return None
+    return _plan(tx, experiment, device, [Demand(missing)], [], pending, refit=False)
+
+
+def _plan(
+    tx: Transaction,
+    experiment: ExperimentRow,
+    device: str,
+    demands: list[Demand],
+    fixed_demand_ids: list[int],
+    pending: list[SuggestionRow],
+    *,
+    refit: bool,
+) -> Plan:
+    snapshot = snapshots.read(tx, experiment, device, pending=[row.parameters for row in pending])
+    return Plan(
+        name=experiment.name,
+        experiment_id=experiment.id,
+        snapshot=snapshot,
+        demands=demands,
+        fixed_demand_ids=fixed_demand_ids,
+        refit=refit,
+        revision=experiment.revision if refit else experiment.model_revision,
+        observations_seen=len(snapshot.history.completed) if refit else experiment.model_observations,
+        definition_version=experiment.definition_version,
+        next_trial_id=experiment.next_trial_id,
+        pending_ids=frozenset(row.id for row in pending),
+    )
+
+
+def publish_round(tx: Transaction, turn: Turn, plan: Plan, answer: Round, reserve_size: int) -> None:
+    if not (experiment := _holder(tx, turn)):
+        return
+    experiment.round_failures, experiment.round_error = 0, None
+    if plan.definition_version == experiment.definition_version:
+        if plan.refit:
+            _store_model(tx, experiment, plan, answer)
+        stock(tx, experiment, plan, answer, reserve_size, is_refill=False)
+    _release(tx, experiment)
+    ledger.signal(tx, experiment)
+
+
+def publish_refill(tx: Transaction, plan: Plan, answer: Round, reserve_size: int) -> None:
+    experiment = experiments.find(tx, plan.name, lock=True)
+    if experiment and (experiment.id, experiment.definition_version) == (plan.experiment_id, plan.definition_version):
+        stock(tx, experiment, plan, answer, reserve_size, is_refill=True)
+        ledger.signal(tx, experiment)
+
+
+def _holder(tx: Transaction, turn: Turn) -> ExperimentRow | None:
+    """The experiment, unless it has been deleted or another replica has taken over."""
+    experiment = experiments.find(tx, turn.name, lock=True)
+    return experiment if experiment and (experiment.id, experiment.round_fence) == (turn.experiment_id, turn.fence) else None
+
+
+def _release(tx: Transaction, experiment: ExperimentRow) -> None:
+    experiment.round_fence += 1
+    experiment.round_free_at = 0.0
+    experiment.due_since = None
+    waiting = [demand for demand in reserve.demands(tx, experiment) if demand.expires_at > tx.now]
+    unserved = waiting and budget.places(experiment, 1) and reserve.unmet(waiting, reserve.ready(tx, experiment))
+    if experiment.model_revision < experiment.revision or unserved:
+        ledger.mark_due(tx, experiment)
+
+
+def _store_model(tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round) -> None:
+    summary = answer.model.model_dump() if answer.model else None
+    tx.merge(ModelRow(experiment_id=experiment.id, state=answer.state, summary=summary, fitted_at=tx.now))
+    experiment.model_revision = plan.revision
+    experiment.model_observations = plan.observations_seen
+    experiment.advice = answer.advice.model_dump() if answer.advice else None
+    experiment.converged |= answer.converged

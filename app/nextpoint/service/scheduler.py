@@ -1,0 +1,177 @@
+"""Runs the rounds and refills that this replica has heard of."""
+
+import asyncio
+import contextvars
+import math
+import time
+from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import structlog
+
+from nextpoint.compute.pool import Pool, Runner
+from nextpoint.errors import Unavailable
+from nextpoint.service import metrics, rounds
+from nextpoint.service.stocking import Plan
+from nextpoint.service.transactions import Transactions
+from nextpoint.settings import Settings
+from nextpoint.spec import limits
+from nextpoint.spec.work import Round
+
+log = structlog.get_logger()
+
+# A worker that asks and tells faster than this has no use for a reserve, which each tell outdates.
+QUIET_SECONDS = 0.25
+HURRY_WINDOW_SECONDS = 5.0
+# A job's deadline covers this many suggestions; larger batches get more time.
+SUGGESTIONS_PER_DEADLINE = 16
+
+
+@dataclass
+class _Activity:
+    """What this replica knows of one busy experiment. Losing it costs only speed."""
+
+    round: asyncio.Task[None] | None = None
+    round_wanted: bool = False
+    refill: asyncio.Task[None] | None = None
+    refill_wanted: bool = False
+    last_event: float = 0.0
+    job_seconds: float = 0.0
+    hurried: deque[tuple[float, int]] = field(default_factory=deque)
+    """When, and for how many trials, asks came that did not wait."""
+
+    def expected_hurry(self) -> int:
+        """How many trials such asks are likely to want before the next job ends."""
+        now = time.monotonic()
+        while self.hurried and self.hurried[0][0] < now - HURRY_WINDOW_SECONDS:
+            self.hurried.popleft()
+        if not self.hurried:
+            return 0
+        rate = sum(count for _, count in self.hurried) / max(now - self.hurried[0][0], 1.0)
+        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), limits.ASK_COUNT)
+
+
+class Scheduler:
+    def __init__(self, transactions: Transactions, pool: Pool, settings: Settings) -> None:
+        self._transactions, self._pool, self._settings = transactions, pool, settings
+        self._active: dict[str, _Activity] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopped = False
+
+    def poke(self, name: str) -> None:
+        """The experiment may need a round."""
+        activity = self._active.setdefault(name, _Activity())
+        activity.round_wanted = True
+        activity.round = activity.round or self._start(self._rounds(name, activity))
+
+    def note_ask(self, name: str, *, hurried: int = 0) -> None:
+        """The experiment's reserve may be short."""
+        activity = self._active.setdefault(name, _Activity())
+        activity.last_event = time.monotonic()
+        if hurried:
+            activity.hurried.append((activity.last_event, hurried))
+        activity.refill_wanted = True
+        activity.refill = activity.refill or self._start(self._refills(name, activity))
+
+    async def stop(self) -> None:
+        self._stopped = True
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None] | None:
+        if self._stopped:
+            work.close()
+            return None
+        # A fresh context, so that its log lines do not carry the id of the request that happened to start it.
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _reserve_size(self, activity: _Activity) -> int:
+        return max(self._settings.reserve, 2 * activity.expected_hurry())
+
+    async def _rounds(self, name: str, activity: _Activity) -> None:
+        """Takes its place at the back of the pool's line for each round, so that no experiment starves another."""
+        try:
+            while activity.round_wanted:
+                async with self._pool.runner() as runner:
+                    activity.round_wanted = False
+                    if turn := await self._transactions.write(rounds.take_turn, name, durable=False):
+                        await self._round(turn, runner, activity)
+        except Unavailable as error:  # The experiment stays due, so the sweep comes back to it.
+            log.warning("round postponed", experiment=name, cause=error.detail)
+        finally:
+            activity.round = None
+            self.note_ask(name)
+
+    async def _round(self, turn: rounds.Turn, runner: Runner, activity: _Activity) -> None:
+        write = partial(self._transactions.write, durable=False)
+        renewal = asyncio.create_task(self._keep_turn(turn))
+        try:
+            await runner.start()
+            plan = await self._transactions.read(rounds.plan_round, turn, self._settings.device, activity.expected_hurry())
+            if plan is None:
+                await write(rounds.end_turn, turn)
+                return
+            answer = await self._compute(plan, runner, activity, "round")
+            await write(rounds.publish_round, turn, plan, answer, self._reserve_size(activity))
+        except (Unavailable, asyncio.CancelledError):
+            with suppress(Unavailable):
+                await write(rounds.end_turn, turn)
+            raise
+        except Exception as error:
+            log.exception("round failed", experiment=turn.name)
+            metrics.FAILED_ROUNDS.inc()
+            await write(rounds.end_turn, turn, str(error) or type(error).__name__)
+        finally:
+            renewal.cancel()
+
+    async def _keep_turn(self, turn: rounds.Turn) -> None:
+        while True:
+            await asyncio.sleep(rounds.TURN_SECONDS / 3)
+            with suppress(Unavailable):
+                await self._transactions.write(rounds.renew_turn, turn, durable=False)
+
+    async def _refills(self, name: str, activity: _Activity) -> None:
+        """Lives until the experiment has gone quiet, and then forgets it."""
+        try:
+            while activity.refill_wanted or activity.round or activity.expected_hurry():
+                pressed = activity.expected_hurry() > 0
+                quiet = time.monotonic() - activity.last_event >= QUIET_SECONDS and not activity.round
+                if activity.refill_wanted and (pressed or (quiet and self._pool.has_spare)):
+                    activity.refill_wanted = not quiet
+                    await self._refill(name, activity, count_stale=not quiet)
+                await asyncio.sleep(QUIET_SECONDS / (5 if pressed else 1))
+        except Exception:
+            log.exception("refill failed", experiment=name)
+        finally:
+            activity.refill = None
+            if not activity.round:
+                self._active.pop(name, None)
+
+    async def _refill(self, name: str, activity: _Activity, *, count_stale: bool) -> None:
+        # Under pressure it only steps in when the rounds do not keep up.
+        size = max(self._settings.reserve, activity.expected_hurry())
+        async with self._pool.runner() as runner:
+            await runner.start()
+            plan_refill = partial(rounds.plan_refill, count_stale=count_stale)
+            if plan := await self._transactions.read(plan_refill, name, self._settings.device, size):
+                answer = await self._compute(plan, runner, activity, "refill")
+                await self._transactions.write(rounds.publish_refill, plan, answer, self._reserve_size(activity), durable=False)
+
+    async def _compute(self, plan: Plan, runner: Runner, activity: _Activity, kind: str) -> Round:
+        deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)
+        started = time.monotonic()
+        job = ("nextpoint.engine.jobs:suggest", plan.snapshot, plan.demands, plan.refit)
+        answer: Round = await runner.run(*job, seconds=self._pool.seconds * deadlines)
+        activity.job_seconds = time.monotonic() - started
+        metrics.JOB_SECONDS.labels(kind).observe(activity.job_seconds)
+        for reason in {each.fallback_reason for made in answer.suggestions for each in made} - {None}:
+            log.warning("the model fell back", experiment=plan.name, cause=reason)
+        return answer

@@ -1,0 +1,107 @@
+"""Putting the engine's suggestions into the reserve, which may have moved on while it worked."""
+
+from dataclasses import dataclass
+
+from nextpoint.service import reserve
+from nextpoint.spec import limits
+from nextpoint.spec.base import Point
+from nextpoint.spec.points import are_near, point_key
+from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, SuggestionRow, TrialRow
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A job for the engine, and what its answer must be checked against."""
+
+    name: str
+    experiment_id: int
+    snapshot: Snapshot
+    demands: list[Demand]
+    """One for each waiting ask with `fixed` values, then one for everybody else."""
+    fixed_demand_ids: list[int]
+    refit: bool
+    revision: int
+    observations_seen: int
+    definition_version: int
+    next_trial_id: int
+    pending_ids: frozenset[int]
+    """The suggestions that the snapshot holds as pending."""
+
+
+def stock(
+    tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round, reserve_size: int, *, is_refill: bool
+) -> None:
+    """Adds the answer's suggestions, drops what they crowd or replace, and holds some for the waiting asks."""
+    waiting = {}
+    for demand in reserve.demands(tx, experiment):
+        if demand.expires_at > tx.now:
+            waiting[demand.id] = demand
+        else:
+            reserve.forget_demand(tx, demand.id)
+    definition = experiment.definition
+    old = reserve.ready(tx, experiment)
+    unseen = [row for row in old if row.id not in plan.pending_ids]
+    # Of two points that were chosen in ignorance of each other, the newer model's stays.
+    replaceable = [row for row in unseen if row.revision is not None and row.demand_id is None]
+    if is_refill:
+        replaceable = [row for row in replaceable if not reserve.is_fresh(row, plan.revision)]
+    rivals = _trials_since(tx, experiment, plan) + [row.parameters for row in unseen if row not in replaceable]
+
+    new: list[SuggestionRow] = []
+    for demand_id, demanded, made in zip([*plan.fixed_demand_ids, None], plan.demands, answer.suggestions, strict=True):
+        if demand_id is None or demand_id in waiting:
+            clear = [each for each in made if not any(are_near(definition, each.parameters, rival) for rival in rivals)]
+            new += [_row(experiment, plan, each, demand_id) for each in clear]
+        if len(made) < demanded.count and not is_refill:
+            for demand in waiting.values():
+                demand.short |= demand.id == demand_id if demand.fixed else demand_id is None
+    if new and not definition.allow_repeats:
+        tried = experiments.tried_keys(tx, experiment, [row.point_key for row in new])
+        new = [row for row in new if row.point_key not in tried]
+
+    free = [row for row in new if row.demand_id is None]
+    for demand, missing in reserve.unmet(list(waiting.values()), old).items():
+        if not demand.fixed and demand.revision <= plan.revision:
+            for row in free[:missing]:
+                row.demand_id = demand.id
+            free = free[missing:]
+
+    room = reserve_size - len(free)
+    for row in old:
+        if row.revision is None or row.demand_id is not None:
+            continue
+        crowded = row in replaceable and any(are_near(definition, row.parameters, each.parameters) for each in new)
+        if row.tailored or crowded or (room <= 0 and row.revision < plan.revision):
+            tx.delete(row)
+        else:
+            room -= 1
+    tx.add_all(new)
+
+
+def _trials_since(tx: Transaction, experiment: ExperimentRow, plan: Plan) -> list[Point]:
+    if experiment.next_trial_id == plan.next_trial_id:
+        return []
+    # A large import is compared by key alone.
+    since = experiments.trials(experiment).where(TrialRow.id >= plan.next_trial_id).limit(4 * limits.ASK_COUNT)
+    return list(tx.scalars(since.with_only_columns(TrialRow.parameters)))
+
+
+def _row(experiment: ExperimentRow, plan: Plan, suggestion: Suggestion, demand_id: int | None) -> SuggestionRow:
+    predictions = suggestion.predictions
+    return SuggestionRow(
+        experiment_id=experiment.id,
+        parameters=suggestion.parameters,
+        point_key=point_key(suggestion.parameters),
+        source=suggestion.source,
+        fallback_reason=suggestion.fallback_reason,
+        observations_seen=plan.observations_seen,
+        predictions=predictions and {metric: each.model_dump() for metric, each in predictions.items()},
+        forecast=suggestion.forecast,
+        expected_cost=suggestion.expected_cost,
+        revision=plan.revision,
+        tailored=demand_id is not None,
+        demand_id=demand_id,
+    )

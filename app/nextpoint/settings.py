@@ -1,0 +1,55 @@
+"""The server's settings. Each is also a `NEXTPOINT_*` environment variable."""
+
+import os
+from ipaddress import ip_address
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="NEXTPOINT_", env_ignore_empty=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    database: str = "sqlite:///nextpoint.db"
+
+    open: bool = False
+    """Ask for no token, whatever the address."""
+    require_token: bool = False
+    """Ask for a token on loopback too, as behind a proxy."""
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    """Host names, besides loopback's, under which a loopback server without tokens may be reached."""
+
+    compute_processes: int = Field(min(max(os.cpu_count() or 2, 2), 4), ge=1, le=256)
+    read_processes: int = Field(1, ge=1, le=256)
+    upload_processes: int = Field(1, ge=1, le=256)
+    warm_up: bool = True
+    """Start the compute processes with the server, not on first use."""
+    dask_scheduler: str | None = None
+    device: str = "cpu"
+    job_seconds: float = Field(120, gt=0)
+    """A job of model work that runs longer is ended."""
+    reserve: int = Field(4, ge=0, le=256)
+    """Suggestions kept ready for asks that do not wait."""
+    max_waiting_asks: int = Field(4096, ge=1)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "text", "json"] = "auto"
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split(cls, value: str | list[str]) -> list[str]:
+        return value.lower().replace(",", " ").split() if isinstance(value, str) else value
+
+    @property
+    def needs_token(self) -> bool:
+        return self.require_token or not (self.open or is_loopback(self.host))

@@ -1,0 +1,150 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+from pydantic_core import from_json
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select, text
+from sqlalchemy.orm import Session
+
+from nextpoint.errors import Invalid, Unavailable
+
+BUSY_SECONDS = 30
+POSTGRES_WRITERS = 8
+READERS = 4
+_JSON: dict[str, Any] = {"json_serializer": partial(json.dumps, allow_nan=False), "json_deserializer": from_json}
+
+
+class Transaction(Session):
+    """A session that lasts one transaction, and remembers whom to wake once it has committed."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection, expire_on_commit=False, join_transaction_mode="control_fully")
+        self.is_postgres = connection.dialect.name == "postgresql"
+        self.due: set[str] = set()
+        """Experiments that need a round of model work."""
+        self.changed: dict[str, int] = {}
+        """Experiments whose waiting asks should look again, with their new signal."""
+
+    @cached_property
+    def now(self) -> float:
+        """Seconds since the epoch by the database's clock, which all replicas share."""
+        if self.is_postgres:
+            return float(self.execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
+        return time.time()
+
+    def lock_key(self, key: str) -> None:
+        """Holds off other writers that lock the same key, for a row that may not exist yet."""
+        if self.is_postgres:  # SQLite has one writer anyway.
+            number = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
+            self.execute(select(func.pg_advisory_xact_lock(number)))
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _checked_url(url)
+        self.is_postgres = self.url.get_backend_name() == "postgresql"
+        self.writers = POSTGRES_WRITERS if self.is_postgres else 1
+        make_engine = _postgres_engine if self.is_postgres else _sqlite_engine
+        self._writer = make_engine(self.url, self.writers, writes=True)
+        self._reader = make_engine(self.url, READERS, writes=False)
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """A transaction that sees one consistent moment, and blocks no writer."""
+        return _transaction(self._reader, durable=True)
+
+    def write(self, *, durable: bool = True) -> AbstractContextManager[Transaction]:
+        """Commits on leaving. `durable=False` skips the disk flush, for work that a crash may lose and redo."""
+        return _transaction(self._writer, durable=durable)
+
+    def close(self) -> None:
+        self._reader.dispose()
+        self._writer.dispose()
+
+
+@contextmanager
+def _transaction(engine: Engine, *, durable: bool) -> Iterator[Transaction]:
+    try:
+        with engine.connect() as connection:
+            connection.execution_options(durable=durable).begin()
+            with Transaction(connection) as transaction:
+                transaction.connection()
+                yield transaction
+                transaction.commit()
+    except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
+        cause = str(getattr(error, "orig", "every connection is busy")).partition("\n")[0]
+        raise Unavailable(f"The database is unavailable ({cause}). Try again shortly.") from error
+
+
+def _checked_url(url: str) -> URL:
+    forms = "use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME"
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise Invalid(f"The database is not given as a URL; {forms}.") from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise Invalid(f"The database {parsed.render_as_string()} is not supported; {forms}.")
+    return parsed
+
+
+def _sqlite_engine(url: URL, connections: int, *, writes: bool) -> Engine:
+    # Writers queue for the pool's one connection, which is quicker and fairer than SQLite's sleeping busy handler.
+    engine = create_engine(
+        url,
+        pool_size=connections,
+        max_overflow=0 if writes else 16,
+        pool_timeout=BUSY_SECONDS,
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        **_JSON,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA journal_mode=WAL" if writes else "PRAGMA query_only=ON")
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if writes:
+            flush = "FULL" if connection.get_execution_options()["durable"] else "NORMAL"
+            connection.exec_driver_sql(f"PRAGMA synchronous={flush}")
+        # A deferred transaction that reads and then writes fails at once, whatever the busy timeout.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
+    # A vanished server or a frozen replica must cost seconds, not the kernel's quarter of an hour.
+    timeouts = {
+        "connect_timeout": "5",
+        "tcp_user_timeout": "15000",
+        "keepalives_idle": "10",
+        "options": f"-c lock_timeout={BUSY_SECONDS}s" + (" -c idle_in_transaction_session_timeout=60s" * writes),
+    }
+    try:
+        engine = create_engine(
+            url.set(query=timeouts | dict(url.query)),
+            pool_size=connections,
+            max_overflow=2,
+            pool_timeout=BUSY_SECONDS,
+            pool_pre_ping=True,
+            isolation_level="READ COMMITTED" if writes else "REPEATABLE READ",
+            **_JSON,
+        )
+    except ImportError:
+        raise Invalid("PostgreSQL needs psycopg: install nextpoint with its `postgres` extra.") from None
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if not connection.get_execution_options()["durable"]:
+            connection.exec_driver_sql("SET LOCAL synchronous_commit=off")
+
+    return engine

@@ -1,0 +1,54 @@
+"""Finding experiments and their trials."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Select, select
+
+from nextpoint.errors import NotFound
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, RelationRow, TrialRow
+
+
+def find(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow | None:
+    query = select(ExperimentRow).where(ExperimentRow.name == name)
+    # FOR NO KEY UPDATE, which unlike FOR UPDATE lets others insert rows that refer to this one.
+    return tx.scalar(query.with_for_update(key_share=True) if lock else query)
+
+
+def get(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow:
+    experiment = find(tx, name, lock=lock)
+    if experiment is None:
+        raise NotFound(f"There is no experiment {name!r}. POST /v1/experiments creates one.")
+    return experiment
+
+
+def relatives(tx: Transaction, experiment: ExperimentRow) -> Sequence[ExperimentRow]:
+    if not experiment.definition.related:
+        return []
+    ids = select(RelationRow.relative_id).where(RelationRow.experiment_id == experiment.id)
+    return tx.scalars(select(ExperimentRow).where(ExperimentRow.id.in_(ids)).order_by(ExperimentRow.name)).all()
+
+
+def trials(experiment: ExperimentRow) -> Select[TrialRow]:
+    return select(TrialRow).where(TrialRow.experiment_id == experiment.id)
+
+
+def get_trial(tx: Transaction, experiment: ExperimentRow, trial_id: int) -> TrialRow:
+    trial = tx.get(TrialRow, (experiment.id, trial_id))
+    if trial is None:
+        raise NotFound(f"Experiment {experiment.name!r} has no trial {trial_id}.")
+    return trial
+
+
+def best_trial(tx: Transaction, experiment: ExperimentRow) -> TrialRow | None:
+    return tx.scalar(
+        trials(experiment).where(TrialRow.score.is_not(None)).order_by(TrialRow.score, TrialRow.id).limit(1)
+    )
+
+
+def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Iterable[str]) -> set[str]:
+    """Those of the point keys that a trial has."""
+    query = trials(experiment).where(TrialRow.point_key.in_(keys))
+    # Filtered here, so that the planner is not tempted by the index on state.
+    rows = tx.execute(query.with_only_columns(TrialRow.point_key, TrialRow.state))
+    return {key for key, state in rows if state != "discarded"}

@@ -1,0 +1,18 @@
+"""Access tokens. Only their hashes are stored."""
+
+from sqlalchemy.orm import Mapped, mapped_column
+
+from nextpoint.store.base import NEVER_REUSE_IDS, Base, Serial
+
+
+class TokenRow(Base):
+    __tablename__ = "tokens"
+    __table_args__ = NEVER_REUSE_IDS
+
+    id: Mapped[Serial]
+    name: Mapped[str] = mapped_column(unique=True)
+    digest: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[str]
+    experiment: Mapped[str | None]
+    """A name, not a reference, so that the token may create its experiment."""
+    created_at: Mapped[float]
