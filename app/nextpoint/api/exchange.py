@@ -23,6 +23,10 @@ async def import_observations(
 
 @router.get("/trials", summary="List trials")
 async def list_trials(
-    name: PathName, service: TheService, _: Reader, page: Paging, state: Annotated[list[TrialState] | None, Query()] = None
+    name: PathName,
+    service: TheService,
+    _: Reader,
+    page: Paging,
+    state: Annotated[list[TrialState] | None, Query()] = None,
 ) -> TrialPage:
     return await service.read(trials.list_page, name, state or [], page)

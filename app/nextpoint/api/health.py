@@ -35,7 +35,9 @@ async def get_readiness(service: TheService) -> Health:
     "/metrics",
     summary="This replica's Prometheus metrics",
     response_class=Response,
-    responses={200: {"content": {"text/plain": {"schema": {"type": "string"}, "example": "nextpoint_waiting_asks 0.0"}}}},
+    responses={
+        200: {"content": {"text/plain": {"schema": {"type": "string"}, "example": "nextpoint_waiting_asks 0.0"}}}
+    },
 )
 async def get_metrics() -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

@@ -29,7 +29,13 @@ class FieldProblem(Reply):
 
 class Problem(Reply):
     model_config = examples(
-        {"type": "about:blank", "title": "Not Found", "status": 404, "detail": "There is no experiment 'x'.", "errors": []}
+        {
+            "type": "about:blank",
+            "title": "Not Found",
+            "status": 404,
+            "detail": "There is no experiment 'x'.",
+            "errors": [],
+        }
     )
 
     type: str = "about:blank"
@@ -40,7 +46,9 @@ class Problem(Reply):
     errors: list[FieldProblem] = []
 
 
-def problem(status: int, detail: str, faults: Iterable[Fault] = (), headers: Mapping[str, str] | None = None) -> Response:
+def problem(
+    status: int, detail: str, faults: Iterable[Fault] = (), headers: Mapping[str, str] | None = None
+) -> Response:
     errors = [FieldProblem(pointer=fault.pointer, detail=fault.detail) for fault in faults]
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=errors)
     return Response(body.model_dump_json(), status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
@@ -83,7 +91,9 @@ async def _handle(request: Request, error: Exception) -> Response:
         return problem(error.status_code, hint, headers=error.headers)
     if isinstance(error, RequestValidationError):
         outside_body = [each for each in error.errors() if each["loc"][0] != "body"]
-        faults = [Fault(pointer(*each["loc"][1:2]), f"{each['loc'][0]} parameter: {each['msg']}") for each in outside_body]
+        faults = [
+            Fault(pointer(*each["loc"][1:2]), f"{each['loc'][0]} parameter: {each['msg']}") for each in outside_body
+        ]
         in_body = [each | {"loc": each["loc"][1:]} for each in error.errors()]
         error = Invalid.of(faults) if faults else invalid(in_body, error.body)
     if isinstance(error, ClientDisconnect):

@@ -66,7 +66,9 @@ class Route(APIRoute):
         async def guarded(request: Request) -> Response:
             request.state.caller = await _authenticate(request)
             for name in request.query_params.keys() - known:
-                raise Invalid.at(name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}")
+                raise Invalid.at(
+                    name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}"
+                )
             if self.body_field and (body := await bounded_body(request)):
                 # A body is JSON whatever it is called: curl calls it a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"

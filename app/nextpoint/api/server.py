@@ -62,7 +62,9 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
-        raise Unavailable(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try another --port.") from None
+        raise Unavailable(
+            f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}. Try another --port."
+        ) from None
 
 
 def _welcome(settings: Settings, listener: socket.socket, database: Database) -> str:
@@ -88,7 +90,9 @@ def configure_logs(settings: Settings) -> None:
     ]
     render: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if as_text:
-        render = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
+        render = structlog.dev.ConsoleRenderer(
+            colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
+        )
     structlog.configure(
         processors=[*common, render],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),

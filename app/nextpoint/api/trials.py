@@ -31,7 +31,13 @@ async def ask(
 
 @router.post("/trials/{id}/tell", summary="Tell a trial's result", responses=documented(409, 413))
 async def tell(
-    name: PathName, id: PathId, body: Tell, service: TheService, _: Worker, once: OnceKey, outside: OutsideOption = "refuse"
+    name: PathName,
+    id: PathId,
+    body: Tell,
+    service: TheService,
+    _: Worker,
+    once: OnceKey,
+    outside: OutsideOption = "refuse",
 ) -> Trial:
     """The result is on disk before the reply. The same tell twice counts once."""
     return await service.write(telling.tell, name, id, body, outside, once=once)
@@ -42,7 +48,9 @@ async def heartbeat(name: PathName, id: PathId, service: TheService, _: Worker, 
     return await service.write(leases.heartbeat, name, id, once=once, durable=False)
 
 
-@router.post("/trials/{id}/report", summary="Report progress, and learn whether to stop", responses=documented(409, 413))
+@router.post(
+    "/trials/{id}/report", summary="Report progress, and learn whether to stop", responses=documented(409, 413)
+)
 async def report(name: PathName, id: PathId, body: Report, service: TheService, _: Worker, once: OnceKey) -> Verdict:
     """A repeated step overwrites. A report also renews the lease."""
     return await service.write(reporting.report, name, id, body, once=once)

@@ -5,10 +5,13 @@ from typing import Annotated
 
 import typer
 
+from nextpoint.cli import admin, server
 from nextpoint.cli.common import ExitCode, note
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(server.app)
+app.add_typer(admin.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -48,7 +48,9 @@ def create_token(tx: Transaction, name: str, role: Role, experiment: str | None 
         try:
             TypeAdapter(Name).validate_python(text)
         except ValidationError:
-            raise Invalid(f"{text!r} is not a name: use up to 128 letters, digits, dots, dashes, underscores.") from None
+            raise Invalid(
+                f"{text!r} is not a name: use up to 128 letters, digits, dots, dashes, underscores."
+            ) from None
     tx.lock_key(f"token {name}")
     if tx.scalar(select(TokenRow).where(TokenRow.name == name)):
         raise Conflict(f"There is already a token {name!r}. Revoke it, or choose another name.")

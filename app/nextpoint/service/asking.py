@@ -115,7 +115,9 @@ def _offers(
     return sorted((row for row in held + free if row.retry_of not in revived), key=lambda row: row.revision is not None)
 
 
-def _reason_not_to_wait(experiment: ExperimentRow, demand: DemandRow | None, ask: Ask, seconds_left: float) -> str | None:
+def _reason_not_to_wait(
+    experiment: ExperimentRow, demand: DemandRow | None, ask: Ask, seconds_left: float
+) -> str | None:
     if experiment.round_failures >= FAILURES_BEFORE_FALLBACK:
         return f"the model work failed: {experiment.round_error}"
     if demand and demand.short:

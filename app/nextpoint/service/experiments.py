@@ -80,7 +80,7 @@ def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fa
     if isinstance(sent, BaseModel) and type(sent) is type(stored):
         # A parameter is described whole: one sent without `log` is not the log parameter that is stored.
         names = type(sent).model_fields if path[:1] == ("parameters",) else sorted(sent.model_fields_set)
-        pairs = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
+        pairs: list[tuple[Any, Any, Any]] = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
     elif isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
         if path == ("parameters",):  # Their order means nothing.
             order = {parameter.name: index for index, parameter in enumerate(sent)}

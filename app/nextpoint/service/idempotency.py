@@ -39,7 +39,11 @@ def replay_if_served(tx: Transaction, once: Once) -> None:
 
 def remember(tx: Transaction, once: Once, reply: Reply) -> None:
     body = reply.model_dump_json()
-    tx.add(ReplyRow(key=once.key, request_digest=once.request_digest, status=reply.status_code, body=body, created_at=tx.now))
+    tx.add(
+        ReplyRow(
+            key=once.key, request_digest=once.request_digest, status=reply.status_code, body=body, created_at=tx.now
+        )
+    )
 
 
 def forget_old(tx: Transaction, most: int = 5_000) -> bool:

@@ -31,7 +31,9 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
     for index, objective in enumerate(objectives):
         if objective.threshold is not None:
             reference[index] = signs[index] * objective.threshold
-    reply: dict[str, Any] = {"pareto": [Trial.model_validate(rows[index]) for index in np.flatnonzero(on_front)]}
+    reply: dict[str, Any] = {
+        "pareto": [Trial.model_validate(rows[index]) for index in np.flatnonzero(on_front).tolist()]
+    }
     if np.isfinite(reference).all():
         measure = moocore.hypervolume if len(objectives) <= EXACT_UP_TO_OBJECTIVES else moocore.hv_approx
         volume = float(measure(losses, ref=reference))

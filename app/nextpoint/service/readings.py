@@ -126,7 +126,9 @@ def _why_no_best(experiment: ExperimentRow) -> str:
     definition = experiment.definition
     if not experiment.counts.get("completed"):
         return "No trial has completed yet."
-    needs = ["is feasible"] * bool(definition.outcome_constraints) + ["is at the target fidelity"] * bool(definition.fidelity)
+    needs = ["is feasible"] * bool(definition.outcome_constraints) + ["is at the target fidelity"] * bool(
+        definition.fidelity
+    )
     return f"No completed trial {' and '.join(needs)} yet."
 
 
@@ -139,4 +141,6 @@ def _describe(tx: Transaction, name: str, needed: int) -> ModelReport:
     model = tx.get(ModelRow, experiment.id)
     summary = model.summary | {"fitted_at": model.fitted_at} if model and model.summary else {}
     stale = experiment.model_revision < needed
-    return ModelReport(observations_seen=experiment.model_observations, stale=stale, error=experiment.round_error, **summary)
+    return ModelReport(
+        observations_seen=experiment.model_observations, stale=stale, error=experiment.round_error, **summary
+    )

@@ -45,10 +45,14 @@ def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
 def _losses(experiment: ExperimentRow) -> Select[int, float | None]:
     """Each report's trial and first objective, signed so that less is better."""
     loss = ReportRow.value * -experiment.definition.objectives[0].sign
-    return select(ReportRow.trial_id, loss).where(ReportRow.experiment_id == experiment.id, ReportRow.value.is_not(None))
+    return select(ReportRow.trial_id, loss).where(
+        ReportRow.experiment_id == experiment.id, ReportRow.value.is_not(None)
+    )
 
 
-def _behind_median(tx: Transaction, experiment: ExperimentRow, trial_id: int, step: int, rule: EarlyStopping) -> str | None:
+def _behind_median(
+    tx: Transaction, experiment: ExperimentRow, trial_id: int, step: int, rule: EarlyStopping
+) -> str | None:
     """Golovin et al. 2017: the trial's best so far is worse than the median of completed trials at this step."""
     completed = _losses(experiment).join(TrialRow).where(TrialRow.state == "completed", ReportRow.step == step)
     others = [loss for _, loss in tx.execute(completed) if loss is not None]
@@ -58,7 +62,9 @@ def _behind_median(tx: Transaction, experiment: ExperimentRow, trial_id: int, st
     return None
 
 
-def _fails_rung(tx: Transaction, experiment: ExperimentRow, trial_id: int, step: int, rule: EarlyStopping) -> str | None:
+def _fails_rung(
+    tx: Transaction, experiment: ExperimentRow, trial_id: int, step: int, rule: EarlyStopping
+) -> str | None:
     """Li et al. 2020: at its first report on a rung, a trial must be among the best of those that got there."""
     rung = max(rule.min_step, 1)
     while rung * rule.reduction_factor <= step:
@@ -72,7 +78,9 @@ def _fails_rung(tx: Transaction, experiment: ExperimentRow, trial_id: int, step:
     if tx.execute(firsts.where(ReportRow.trial_id == trial_id)).first() != (trial_id, step):
         return None
     first = firsts.subquery()
-    arrivals = _losses(experiment).join(first, (first.c.trial_id == ReportRow.trial_id) & (first.c.step == ReportRow.step))
+    arrivals = _losses(experiment).join(
+        first, (first.c.trial_id == ReportRow.trial_id) & (first.c.step == ReportRow.step)
+    )
     losses = {trial: loss for trial, loss in tx.execute(arrivals) if loss is not None}
     places = max(len(losses) // rule.reduction_factor, 1)
     if losses[trial_id] > sorted(losses.values())[places - 1]:

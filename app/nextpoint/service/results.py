@@ -46,11 +46,17 @@ def check(
         told = f", but got {', '.join(list(values)[:20])}" if values else ""
         for name in objectives if predates_edit else definition.required_metrics:
             if name not in values:
-                faults.append(Fault(pointer(*path, "values", name), f"a completed trial needs a value for {name!r}{told}"))
+                faults.append(
+                    Fault(pointer(*path, "values", name), f"a completed trial needs a value for {name!r}{told}")
+                )
         if integral and integral.method != "vanilla" and not integral.log_values and values.get(objectives[0], 0) < 0:
-            detail = f"is negative, which {integral.method} cannot model; use the vanilla method, or log_values for logs"
+            detail = (
+                f"is negative, which {integral.method} cannot model; use the vanilla method, or log_values for logs"
+            )
             faults.append(Fault(pointer(*path, "values", objectives[0]), detail))
     elif state in ("failed", "abandoned") and values.keys() & objectives:
-        faults.append(Fault(pointer(*path, "values"), f"a trial that is {state} has no result; leave out one or the other"))
+        faults.append(
+            Fault(pointer(*path, "values"), f"a trial that is {state} has no result; leave out one or the other")
+        )
     if faults:
         raise Invalid.of(faults)

@@ -12,12 +12,10 @@ from sqlalchemy import select
 from nextpoint.service import budget, ledger, reserve, snapshots
 from nextpoint.service.stocking import Plan, stock
 from nextpoint.spec import limits
-from nextpoint.spec.base import Point
-from nextpoint.spec.points import are_near, point_key
-from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
+from nextpoint.spec.work import Demand, Round
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, ModelRow, SuggestionRow, TrialRow
+from nextpoint.store.tables import ExperimentRow, ModelRow, SuggestionRow
 
 # How long a killed replica can keep an experiment waiting. A live one renews its turn well before.
 TURN_SECONDS = 6.0
@@ -33,7 +31,9 @@ class Turn:
 
 def overdue(tx: Transaction) -> Sequence[str]:
     """Experiments that need a round and have none running, the longest-waiting first."""
-    query = select(ExperimentRow.name).where(ExperimentRow.due_since.is_not(None), ExperimentRow.round_free_at <= tx.now)
+    query = select(ExperimentRow.name).where(
+        ExperimentRow.due_since.is_not(None), ExperimentRow.round_free_at <= tx.now
+    )
     return tx.scalars(query.order_by(ExperimentRow.due_since)).all()
 
 
@@ -142,7 +142,11 @@ def publish_refill(tx: Transaction, plan: Plan, answer: Round, reserve_size: int
 def _holder(tx: Transaction, turn: Turn) -> ExperimentRow | None:
     """The experiment, unless it has been deleted or another replica has taken over."""
     experiment = experiments.find(tx, turn.name, lock=True)
-    return experiment if experiment and (experiment.id, experiment.round_fence) == (turn.experiment_id, turn.fence) else None
+    return (
+        experiment
+        if experiment and (experiment.id, experiment.round_fence) == (turn.experiment_id, turn.fence)
+        else None
+    )
 
 
 def _release(tx: Transaction, experiment: ExperimentRow) -> None:

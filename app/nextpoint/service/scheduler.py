@@ -115,7 +115,9 @@ class Scheduler:
         renewal = asyncio.create_task(self._keep_turn(turn))
         try:
             await runner.start()
-            plan = await self._transactions.read(rounds.plan_round, turn, self._settings.device, activity.expected_hurry())
+            plan = await self._transactions.read(
+                rounds.plan_round, turn, self._settings.device, activity.expected_hurry()
+            )
             if plan is None:
                 await write(rounds.end_turn, turn)
                 return
@@ -163,7 +165,9 @@ class Scheduler:
             plan_refill = partial(rounds.plan_refill, count_stale=count_stale)
             if plan := await self._transactions.read(plan_refill, name, self._settings.device, size):
                 answer = await self._compute(plan, runner, activity, "refill")
-                await self._transactions.write(rounds.publish_refill, plan, answer, self._reserve_size(activity), durable=False)
+                await self._transactions.write(
+                    rounds.publish_refill, plan, answer, self._reserve_size(activity), durable=False
+                )
 
     async def _compute(self, plan: Plan, runner: Runner, activity: _Activity, kind: str) -> Round:
         deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)

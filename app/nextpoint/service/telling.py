@@ -138,7 +138,9 @@ def add_observations(
     ]
 
 
-def _outcome(definition: Definition, state: str, point: Point, told: Result, path: Path, predates_edit: bool) -> Outcome:
+def _outcome(
+    definition: Definition, state: str, point: Point, told: Result, path: Path, predates_edit: bool
+) -> Outcome:
     values, sem = results.values_of(definition, told, path), results.sem_of(definition, told, path)
     results.check(definition, state, values, sem, zero=told.zero, path=path, predates_edit=predates_edit)
     return Outcome(state, point, point_key(point), values or None, sem or None, told.zero, told.cost, told.reason)

@@ -32,7 +32,7 @@ class Transactions:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def write(self, step: Callable[..., T], *arguments: Any, once: Once | None = None, durable: bool = True) -> T:
-        """`step(tx, *arguments)`, committed. With `once`, a Reply commits with its effect, and a repeat raises Replay."""
+        """`step(tx, *arguments)`, committed. With `once`, its Reply is kept too, and a repeat raises Replay."""
 
         def run() -> tuple[T, Transaction]:
             with self.database.write(durable=durable) as tx:

@@ -1,7 +1,10 @@
 """Which settings work together. The rest is refused when an experiment is created or edited."""
 
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.integrals import check_integrable
 
 
 def check_combination(definition: Definition) -> None:
     """Raises Invalid with the reason."""
+    if definition.integral:
+        check_integrable(definition)

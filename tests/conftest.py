@@ -1,0 +1,64 @@
+"""Databases and live servers. The shared servers last the whole run, so give each experiment a name of its own."""
+
+import os
+import uuid
+
+import pytest
+
+from tests.postgres import Postgres, find_binaries
+from tests.servers import Server
+
+# Two test processes share the cores.
+for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+DATABASES = ["sqlite", "postgres"]
+
+
+@pytest.fixture(scope="session")
+def postgres_binaries():
+    binaries = find_binaries()
+    if binaries is None:
+        give_up = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
+        give_up("PostgreSQL's server is not installed (on Debian: apt-get install postgresql)")
+    return binaries
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_binaries):
+    cluster = Postgres(postgres_binaries)
+    yield cluster
+    cluster.remove()
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/nextpoint.db"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The shared server on SQLite."""
+    folder = tmp_path_factory.mktemp("sqlite")
+    with Server(f"sqlite:///{folder}/nextpoint.db", folder) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_server(postgres, tmp_path_factory):
+    with Server(postgres.new_database(), tmp_path_factory.mktemp("postgres")) as running:
+        yield running
+
+
+@pytest.fixture(params=DATABASES)
+def each_server(request):
+    """The shared server on each kind of database."""
+    return request.getfixturevalue("server" if request.param == "sqlite" else "postgres_server")
+
+
+@pytest.fixture
+def name():
+    return f"t{uuid.uuid4().hex[:12]}"

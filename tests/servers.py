@@ -1,0 +1,70 @@
+"""Real servers, started as a user would start them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import httpx
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        time.sleep(0.03)
+    return value
+
+
+class Server:
+    """`nextpoint serve`. Keyword arguments are settings. Compute processes start on first use, to save time."""
+
+    def __init__(self, database, folder, **settings):
+        self.database = database
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = folder / f"server-{self.port}.log"
+        self.settings = {"warm_up": False, "compute_processes": 2, "database": database, "port": self.port} | settings
+        self.http = httpx.Client(base_url=self.url, timeout=120, limits=httpx.Limits(max_connections=None))
+        self.process = None
+
+    def launch(self):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEXTPOINT_")}
+        own = {f"NEXTPOINT_{name.upper()}": str(value) for name, value in self.settings.items()}
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "nextpoint", "serve"]
+            self.process = subprocess.Popen(command, env=inherited | own, stdout=log, stderr=log)
+
+    def start(self):
+        self.launch()
+        wait_until(self.answers)
+        return self
+
+    def answers(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.http.get("/healthz").status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+        self.http.close()
