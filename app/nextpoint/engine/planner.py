@@ -29,7 +29,7 @@ PROMISING = 5
 
 
 class Planner(ABC):
-    """Serves one call on one snapshot. Subclasses give `acquisition` and `recommended`, and override the rest at need."""
+    """Serves one call on one snapshot. Subclasses give `acquisition` and `recommended`, and may override the rest."""
 
     acquisition_name = "log_ei"
     efforts = THOROUGH, BRIEF
