@@ -36,11 +36,13 @@ def read_json(data: bytes, aside: Collection[str]) -> Table:
         return _from_records(document, np.arange(len(document)) + 1, "json")
     if all(isinstance(value, dict) for value in document.values()) and _share_keys(document):
         # As pandas writes a frame by default: each column maps the index to its values.
-        document = {name: list(value.values()) for name, value in document.items()}
+        return from_arrays({name: _array(list(value.values())) for name, value in document.items()}, "json")
     given = {name: value for name, value in document.items() if value is not None}
     if not all(isinstance(value, list) for value in given.values()):
         return _from_records([document], np.array([1]), "json")
-    return from_arrays({name: _array(values) for name, values in given.items()}, "json", aside)
+    table = from_arrays({name: _array(values) for name, values in given.items()}, "json", aside)
+    table.sent_as_arrays = True
+    return table
 
 
 def _share_keys(document: dict[str, dict[str, Any]]) -> bool:

@@ -41,6 +41,8 @@ class Table:
     aside: dict[str, list[str]] = field(default_factory=dict)
     """The arrays that `read_table` was told are not columns."""
     decimal: DecimalMark | None = None
+    sent_as_arrays: bool = False
+    """A JSON object of arrays: more a request body than a file, so a key that nobody reads is a mistake."""
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -64,7 +66,7 @@ class Table:
 
     def numbers(self, column: Column, percent: Percent = "as_written") -> np.ndarray:
         """Finite floats, with NaN where a cell is blank or says NA. Anything else is refused by row."""
-        values = self._single_values(column)
+        values = self.check_single(column)
         if cells.is_number(values.type):
             numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         else:
@@ -79,7 +81,7 @@ class Table:
 
     def distinct(self, column: Column) -> tuple[list[str], np.ndarray]:
         """The distinct texts in order of appearance, and each row's index among them, or -1 where blank."""
-        values = self._single_values(column)
+        values = self.check_single(column)
         if pa.types.is_floating(values.type) and values.type != pa.float64():
             # By way of text, a single-precision 0.1 stays 0.1.
             values = values.cast(pa.string()).cast(pa.float64())
@@ -116,6 +118,11 @@ class Table:
             parsed = cells.parse_numbers(values, "as_written", None, set())
             return bool(np.isfinite(parsed.values).sum() > parsed.unreadable.sum())
         return cells.is_number(values.type)
+
+    def check_single(self, column: Column) -> pa.Array:
+        if pa.types.is_nested(column.values.type):
+            raise Invalid(f"Column {quoted(column.name)} holds lists or objects, where single values belong.")
+        return column.values
 
     def shown(self, column: Column, index: int) -> str:
         return cells.as_text(column.values[index].as_py()) or ""
@@ -155,11 +162,6 @@ class Table:
             # Stored numbers have a point wherever they were typed, so they say nothing about the text.
             return set() if "comma" in marks else {"comma"}
         return {"point"} if marks == {"comma"} else {"comma"}
-
-    def _single_values(self, column: Column) -> pa.Array:
-        if pa.types.is_nested(column.values.type):
-            raise Invalid(f"Column {quoted(column.name)} holds lists or objects, where single values belong.")
-        return column.values
 
     def _parse(self, column: Column, percent: Percent) -> np.ndarray:
         if cells.is_text(column.values.type):

@@ -1,5 +1,7 @@
 """Bounds on files and on the work done with them, each well above real use. docs/files.md lists them."""
 
+from nextpoint.errors import Invalid
+
 FILE_BYTES = 2**30
 DECOMPRESSED_BYTES = 2**30
 # These two are parsed into Python objects, which take several times the room of the text.
@@ -17,3 +19,11 @@ RESAMPLED_VALUES = 1_000_000_000
 BOOTSTRAP_VALUES = 1_000_000
 # Keeps a squared error over a squared standard deviation inside a float.
 MAGNITUDE = 1e50
+ROWS_PER_CALL = 1_000
+"""A resample of fewer rows costs as much as one of this many."""
+
+
+def check_resampling(rows: int, resamples: int, groups: int = 0) -> None:
+    most = RESAMPLED_VALUES // max(rows, ROWS_PER_CALL * groups)
+    if resamples > most:
+        raise Invalid.at("resamples", detail=f"these {rows:,} rows allow at most {most:,} resamples")

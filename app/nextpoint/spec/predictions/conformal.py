@@ -1,0 +1,142 @@
+"""Conformal predictors: sets and intervals that hold the truth at a chosen rate."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nextpoint.spec import limits as general_limits
+from nextpoint.spec.base import Flag, Input, Name, Natural, Number, Page, Probability, Reply, examples
+from nextpoint.spec.predictions.calibrators import Calibration, CalibratorSettings
+from nextpoint.spec.predictions.scores import Interval
+from nextpoint.spec.predictions.uploads import Kind, OnUpload, RowOptions, Source, Stored
+
+Score = Literal["lac", "aps", "raps", "absolute", "normalized", "cqr"]
+
+
+class ConformalSettings(Input):
+    alpha: Annotated[Number, Field(ge=1e-9, lt=1)] = 0.1
+    """The share of misses allowed."""
+    score: Score | None = None
+    """By default `lac` for classes; `absolute` for regression, or `cqr` where there is no mean."""
+    conditional: Literal["class", "group"] | None = None
+    """Give each class or group a threshold, and so a guarantee, of its own."""
+    keep_top_class: Flag = False
+    """Answer with the most probable class in place of an empty set."""
+    penalty: Annotated[Number, Field(ge=0, le=1000)] = 0.01
+    """For `raps`: added to the score for each rank past `free_classes`."""
+    free_classes: Natural = 1
+    seed: Natural = 0
+    """Of `aps`, `raps` and the split."""
+
+
+class SplitCalibrator(CalibratorSettings):
+    share: Probability = 0.5
+    """Of the rows, drawn at random, that fit the calibrator. The rest set the threshold."""
+
+
+class ConformalRequest(ConformalSettings, OnUpload):
+    model_config = examples({"predictions": "validation", "alpha": 0.1, "score": "lac"})
+
+    calibrator: Name | SplitCalibrator | None = None
+    """A name freezes a copy of a calibrator fitted on other rows; settings fit one on a split of these."""
+
+
+class Threshold(Reply):
+    rows: int
+    rank: int
+    """ceil((rows + 1)(1 - alpha))."""
+    threshold: float | None
+    """The score of that rank. Null when the rank exceeds the rows."""
+
+
+class Guarantee(Interval):
+    """Bounds on the chance that a new row's truth is covered."""
+
+    assumes: str
+
+
+class ConformalSummary(Stored):
+    predictions: Source
+    kind: Kind
+    alpha: float
+    score: Score
+    rows: int
+    """That set the threshold."""
+    bounded: bool
+    """False when there are too few rows for `alpha`: sets then hold every class, and intervals have no ends."""
+    summary: str
+
+
+class ConformalPredictor(ConformalSummary):
+    conditional: Literal["class", "group"] | None
+    keep_top_class: bool
+    penalty: float
+    free_classes: int
+    seed: int
+    classes: list[str] | None
+    rank: int | None
+    """Null when `conditional`; see `thresholds`."""
+    threshold: float | None
+    """Null when not bounded, or when `conditional`."""
+    thresholds: dict[str, Threshold] | None
+    """By class or group, when `conditional`."""
+    rows_needed: int
+    """The fewest rows that give a bounded threshold at this `alpha`; when `conditional`, in each class or group."""
+    guarantee: Guarantee
+    crossed: int
+    """Rows whose `lower` exceeded their `upper`. The two were swapped."""
+    calibrator: Calibration | None
+    notices: list[str]
+
+
+class ConformalPredictors(Page):
+    conformal: list[ConformalSummary]
+
+
+class ApplyOptions(RowOptions):
+    format: Literal["json", "csv"] = "json"
+    """Of the reply."""
+
+
+class PredictOptions(ApplyOptions):
+    p_values: bool = False
+    """Add each class's conformal p-value. A set holds the classes whose p-value exceeds `alpha`."""
+    seed: int | None = Field(None, ge=0, le=general_limits.INTEGER)
+    """For `aps` and `raps`, in place of the fit's."""
+
+
+class ConformalPredictions(Reply):
+    version: int
+    sets: list[list[str]] | None = None
+    """Most probable class first."""
+    intervals: list[list[float | None]] | None = None
+    """[lower, upper], both null when unbounded."""
+    classes: list[str] | None = None
+    """The order of `p_values`."""
+    p_values: list[list[float]] | None = None
+    crossed: int = 0
+    notices: list[str] = []
+
+
+class Coverage(Reply):
+    rows: int
+    coverage: float
+    interval: Interval
+    """The exact 95% interval of `coverage`."""
+    mean_size: float | None
+    """Classes in a set, or the width of an interval. Null when any is unbounded."""
+
+
+class ConformalEvaluation(Coverage):
+    version: int
+    target: float
+    holds: bool
+    """False when coverage is further below `target` than the chance of both samples explains."""
+    summary: str
+    empty_sets: int
+    """For intervals, those that shrank to a point."""
+    crossed: int
+    by_class: dict[str, Coverage] | None
+    by_group: dict[str, Coverage] | None
+    by_size: dict[str, Coverage] | None
+    notices: list[str]

@@ -1,0 +1,115 @@
+"""Uploaded predictions, and how a file's columns are read."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nextpoint.spec.base import Input, Label, Name, Page, Reply, examples
+from nextpoint.spec.predictions import limits
+from nextpoint.spec.predictions.files import FileOptions, Format
+
+Kind = Literal["multiclass", "binary", "top_class", "regression"]
+"""`multiclass` has a column per class, even if there are two; `binary` has the positive class's alone."""
+
+ColumnNames = Annotated[list[Label], Field(max_length=limits.CLASSES)]
+
+
+class Columns(Input):
+    """Which column holds what. Any may be left out where the file allows only one reading."""
+
+    label: Label | None = None
+    """The true class or value."""
+    probabilities: ColumnNames = []
+    """Once per class, the column's name being the class; or once, for the class `positive`."""
+    logits: ColumnNames = []
+    """Like `probabilities`, before the softmax or the sigmoid."""
+    probabilities_prefix: Label | None = None
+    """Selects every column that starts so. The rest of its name is the class."""
+    logits_prefix: Label | None = None
+    positive: Label | None = None
+    """The class that a single column is about. By default 1 or true."""
+    predicted: Label | None = None
+    """With `confidence`: the most probable class, for a file that has no other."""
+    confidence: Label | None = None
+    mean: Label | None = None
+    std: Label | None = None
+    lower: Label | None = None
+    upper: Label | None = None
+    group: Label | None = None
+    """For results per group."""
+
+
+class RowOptions(Columns, FileOptions):
+    pass
+
+
+class UploadOptions(RowOptions):
+    missing: Literal["refuse", "drop"] = "refuse"
+    """What to do about rows with a blank or NaN in a column that is used."""
+
+
+class Reading(Reply):
+    """How a file was read."""
+
+    kind: Kind
+    format: Format
+    rows: int
+    dropped: int
+    """Incomplete rows left out under `missing=drop`."""
+    classes: list[str] | None
+    """For `binary`, the negative class and then the positive."""
+    groups: list[str] | None
+    columns: dict[str, str | list[str]]
+    """The options that give this reading, whether they were sent or inferred."""
+    notices: list[str]
+
+
+class Stored(Reply):
+    name: str
+    uid: str
+    version: int
+    """1 at first, and one more each time the name is replaced."""
+    created_at: datetime
+    updated_at: datetime
+
+
+class Upload(Reading, Stored):
+    pass
+
+
+class Uploads(Page):
+    predictions: list[Upload]
+
+
+class ColumnPreview(Reply):
+    name: str
+    numeric: bool
+    examples: list[str]
+    """The first few cells."""
+
+
+class Preview(Reply):
+    """What an upload of this file with these options would do."""
+
+    format: Format
+    rows: int
+    columns: list[ColumnPreview]
+    reading: Reading | None
+    problem: str | None
+    """Why there is no `reading`."""
+
+
+class Source(Reply):
+    """The upload that a fit was made on, as it then was."""
+
+    name: str
+    uid: str
+    version: int
+
+
+class OnUpload(Input):
+    model_config = examples({"predictions": "validation"})
+
+    predictions: Name
+    """The name of an upload."""

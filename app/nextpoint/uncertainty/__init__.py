@@ -1,0 +1,1 @@
+"""Scores, calibration, conformal prediction and the bootstrap: arrays in, results out."""

@@ -1,0 +1,125 @@
+"""Fitting, choosing and applying calibrators. A new method is a module with `fit` and `apply`, and a line below."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextpoint.errors import Invalid
+from nextpoint.spec.predictions.calibrators import Calibration, CalibratorFit, CalibratorSettings, Method, Parameters
+from nextpoint.uncertainty import regression
+from nextpoint.uncertainty.calibrators import histogram, isotonic, label_smoothing, platt, temperature, variance
+from nextpoint.uncertainty.classification import log_losses
+from nextpoint.uncertainty.data import Classification, Predictions, Regression
+from nextpoint.uncertainty.report import overall_scores
+
+FOLDS = 5
+
+
+class _Method(NamedTuple):
+    fit: Callable[[Any, CalibratorSettings], Parameters]
+    apply: Callable[[Any, Any], np.ndarray]
+    """Gives the new probabilities, or the new standard deviations."""
+    kinds: tuple[str, ...]
+
+
+_EVERY_CLASS = ("multiclass", "binary")
+METHODS: dict[Method, _Method] = {
+    "temperature": _Method(temperature.fit, temperature.apply, _EVERY_CLASS),
+    "platt": _Method(platt.fit, platt.apply, (*_EVERY_CLASS, "top_class")),
+    "isotonic": _Method(isotonic.fit, isotonic.apply, (*_EVERY_CLASS, "top_class")),
+    "histogram": _Method(histogram.fit, histogram.apply, (*_EVERY_CLASS, "top_class")),
+    "label_smoothing": _Method(label_smoothing.fit, label_smoothing.apply, _EVERY_CLASS),
+    "variance_scaling": _Method(variance.fit, variance.apply, ("regression",)),
+}
+
+
+def apply(calibration: Calibration, data: Predictions) -> Predictions:
+    return _with_outputs(data, METHODS[calibration.method].apply(calibration.parameters, data))
+
+
+def uncalibrated(data: Predictions) -> Predictions:
+    """What a calibrator's results are compared with: bounds play no part in either."""
+    return replace(data, lower=None, upper=None) if isinstance(data, Regression) else data
+
+
+def fit(data: Predictions, settings: CalibratorSettings, seed: int) -> Calibration:
+    methods = _candidates(data, settings)
+    return _fit(_choose(data, methods, settings, seed)[0] if len(methods) > 1 else methods[0], data, settings)
+
+
+def fit_and_score(data: Predictions, settings: CalibratorSettings, seed: int) -> CalibratorFit:
+    method, held_out, losses = _choose(data, _candidates(data, settings), settings, seed)
+    before, after = overall_scores(uncalibrated(data)), overall_scores(held_out)
+    del held_out
+    notices = []
+    if losses[method] > _log_loss(data):
+        notices.append("On held-out rows the log loss is worse with this calibrator than without.")
+    if before.kind != "regression" and before.accuracy == 1:
+        notices.append("Every row is predicted rightly, so the fit has no mistakes to learn from. Use more rows.")
+    return CalibratorFit(
+        **dict(_fit(method, data, settings)),
+        classes=None if data.kind == "top_class" else data.classes,
+        before=before,
+        after=after,
+        folds=min(FOLDS, len(data)),
+        candidates=losses,
+        notices=notices,
+    )
+
+
+def _candidates(data: Predictions, settings: CalibratorSettings) -> list[Method]:
+    if isinstance(data, Regression) and data.std is None:
+        raise Invalid("Calibrating a regression needs its `std`. Without one, fit a conformal predictor.")
+    suitable = [name for name, method in METHODS.items() if data.kind in method.kinds]
+    if settings.method == "auto":
+        return suitable
+    if settings.method not in suitable:
+        detail = f"{settings.method} does not suit {data.kind} predictions; use {', '.join(suitable)} or auto"
+        raise Invalid.at("method", detail=detail)
+    return [settings.method]
+
+
+def _fit(method: Method, data: Predictions, settings: CalibratorSettings) -> Calibration:
+    return Calibration(method=method, parameters=METHODS[method].fit(data, settings))
+
+
+def _choose(
+    data: Predictions, methods: list[Method], settings: CalibratorSettings, seed: int
+) -> tuple[Method, Predictions, dict[str, float]]:
+    """The method with the least cross-validated log loss, its held-out predictions, and every method's loss."""
+    if len(data) < 2:
+        raise Invalid("A calibrator needs at least 2 rows to be cross-validated, and a few hundred to be useful.")
+    fold_of = np.random.default_rng(seed).permutation(len(data)) % FOLDS
+    losses: dict[str, float] = {}
+    for method in methods:
+        held_out = _cross_validate(method, data, settings, fold_of)
+        losses[method] = _log_loss(held_out)
+        if losses[method] == min(losses.values()):
+            best = method, held_out
+        del held_out
+    return *best, losses
+
+
+def _cross_validate(
+    method: Method, data: Predictions, settings: CalibratorSettings, fold_of: np.ndarray
+) -> Predictions:
+    outputs = np.empty_like(data.values if isinstance(data, Classification) else data.std)
+    for fold in range(min(FOLDS, len(data))):
+        parameters = METHODS[method].fit(data.take(np.flatnonzero(fold_of != fold)), settings)
+        rows = np.flatnonzero(fold_of == fold)
+        outputs[rows] = METHODS[method].apply(parameters, data.take(rows))
+    return _with_outputs(data, outputs)
+
+
+def _with_outputs(data: Predictions, outputs: np.ndarray) -> Predictions:
+    if isinstance(data, Classification):
+        return data.with_probabilities(outputs)
+    return replace(data, std=outputs, lower=None, upper=None)
+
+
+def _log_loss(data: Predictions) -> float:
+    if isinstance(data, Classification):
+        return float(log_losses(data).mean())
+    return float(regression.by_row(data, level=0.9)["log_score"].mean())

@@ -1,0 +1,25 @@
+"""Histogram binning (Zadrozny and Elkan 2001): each bin of equal width answers with its observed frequency."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
+from nextpoint.uncertainty.binning import Binned, bin_of, equal_width_edges
+from nextpoint.uncertainty.calibrators import one_vs_rest
+from nextpoint.uncertainty.data import Classification
+
+
+def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
+    values = []
+    for column, outcome in one_vs_rest.problems(data):
+        binned = Binned(column, outcome, settings.bins, "equal_width")
+        counts, midpoints = binned.sums(None), (binned.edges[:-1] + binned.edges[1:]) / 2
+        values.append(np.divide(binned.sums(outcome), counts, out=midpoints, where=counts > 0).tolist())
+    return {"values": values}
+
+
+def apply(parameters: Mapping[str, list[list[float]]], data: Classification) -> np.ndarray:
+    values = np.array(parameters["values"])
+    edges = equal_width_edges(values.shape[1])
+    return one_vs_rest.combine(data, lambda place, column: values[place, bin_of(column, edges)])

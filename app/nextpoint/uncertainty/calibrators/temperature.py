@@ -1,0 +1,70 @@
+"""Temperature scaling (Guo et al. 2017): softmax(logits / T), with the T of least log loss."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
+from nextpoint.uncertainty.classification import log_losses
+from nextpoint.uncertainty.data import Classification, softmax
+
+_RANGE = (1e-3, 1e3)
+# A first fit on this many rows leaves two or three steps to take on all of them.
+_WARM_START_ROWS = 20_000
+# Newton's method squares the error, so the step after one this small would be about 1e-8.
+_TOLERANCE = 1e-4
+
+
+def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
+    start = 1.0
+    if len(data) > 2 * _WARM_START_ROWS:
+        start = _best_inverse(data.take(np.arange(0, len(data), len(data) // _WARM_START_ROWS)), start)
+    fitted = {"temperature": 1 / _best_inverse(data, start)}
+    # The reported loss clips probabilities and the fitted one does not, so the two can disagree.
+    gain = sum(
+        log_losses(block).sum() - log_losses(block.with_probabilities(apply(fitted, block))).sum()
+        for _, block in data.blocks()
+    )
+    return dict(fitted) if gain > 0 else {"temperature": 1.0}
+
+
+def apply(parameters: Mapping[str, float], data: Classification) -> np.ndarray:
+    if parameters["temperature"] == 1:
+        return data.probabilities
+    logits = data.logits()
+    logits /= parameters["temperature"]
+    return softmax(logits)
+
+
+def _best_inverse(data: Classification, inverse: float) -> float:
+    """The loss is convex in 1 / T: Newton's method, bisecting where a step leaves the bracket."""
+    low, high = _RANGE
+    for _ in range(100):
+        slope, curvature = _derivatives(data, inverse)
+        if abs(slope) < 1e-10:
+            break
+        low, high = (low, inverse) if slope > 0 else (inverse, high)
+        step = -slope / max(curvature, 1e-300)
+        if not low <= inverse + step <= high:
+            step = math.sqrt(low * high) - inverse
+        inverse += step
+        if abs(step) < _TOLERANCE * inverse:
+            break
+    return inverse
+
+
+def _derivatives(data: Classification, inverse: float) -> tuple[float, float]:
+    slope = curvature = 0.0
+    for _, block in data.blocks():
+        logits = block.logits()
+        top = logits.max(axis=1, keepdims=True)
+        logits -= top
+        weights = np.exp(inverse * logits)
+        total = weights.sum(axis=1)
+        weights *= logits
+        mean = weights.sum(axis=1) / total
+        weights *= logits
+        slope += float((mean - block.at_truth(logits)).sum())
+        curvature += float((weights.sum(axis=1) / total - mean**2).sum())
+    return slope / len(data), curvature / len(data)

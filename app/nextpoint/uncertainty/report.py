@@ -1,0 +1,22 @@
+"""The scores of any predictions, overall and by group."""
+
+from nextpoint.spec.predictions.scores import ReportOptions, Scores
+from nextpoint.uncertainty.classification import classification_scores
+from nextpoint.uncertainty.data import Classification, Predictions
+from nextpoint.uncertainty.regression import regression_scores
+
+
+def overall_scores(data: Predictions, options: ReportOptions | None = None) -> Scores:
+    options = options or ReportOptions()
+    if isinstance(data, Classification):
+        return classification_scores(data, options)
+    return regression_scores(data, options)
+
+
+def report(data: Predictions, options: ReportOptions | None = None) -> Scores:
+    groups = {name: overall_scores(group, options) for name, group in data.by_group()}
+    return overall_scores(data, options).model_copy(update={"groups": groups or None})
+
+
+def calibration_error(scores: Scores) -> float:
+    return (scores.calibration_error or 0.0) if scores.kind == "regression" else scores.ece
