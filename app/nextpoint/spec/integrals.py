@@ -49,7 +49,7 @@ class IntegralReport(Estimate, Freshness):
     converged: bool = False
     """The experiment's `integral.relative_error` has been reached."""
     expectations: dict[str, Expectation] = Field(default_factory=dict)
-    """For each other told metric. Empty if the integrand has been negative, since it is then no likelihood."""
+    """For each other told metric. Empty until a likelihood's peak has been found, and if any value is negative."""
     history: list[Estimate] = Field(default_factory=list)
     """The estimates as they stood, oldest first and ending with this one. Long histories are thinned."""
 
