@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -63,6 +64,8 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Decimal | Fraction):
         return float(value)
+    if isinstance(value, date):  # As YAML and TOML read 2026-01-31.
+        return value.isoformat()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

@@ -1,0 +1,241 @@
+"""One experiment on a server."""
+
+import inspect
+import itertools
+import os
+import socket
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal
+
+from nextpoint.client.link import Link
+from nextpoint.client.progress import progress_bar
+from nextpoint.client.readings import Curve, ModelReport, Predictions, Queued, Status
+from nextpoint.client.results import Result
+from nextpoint.client.transport import Transport, given, log
+from nextpoint.client.trial import Asked, Best, Outside, Trial
+from nextpoint.errors import Invalid, NextpointError
+
+LEASE_SECONDS = 60.0
+WAIT_SECONDS = 30.0
+# For replies that carry a whole experiment.
+BULK_SECONDS = 600.0
+
+Points = Iterable[Mapping[str, Any]]
+
+
+def default_worker() -> str:
+    return f"{socket.gethostname()}-{os.getpid()}"
+
+
+class Experiment:
+    """Comes from `Client.create_experiment` or `Client.experiment`. Threads may share one."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.name = name
+        self._link = Link(transport, name)
+
+    def __repr__(self) -> str:
+        return f"Experiment({self.name!r} at {self._link.transport.url})"
+
+    def status(self) -> Status:
+        return Status.parse(self._link.call("GET"))
+
+    def edit(self, **changes: Any) -> Status:
+        """Replaces fields of the definition; None clears one. `past_values` goes with an added parameter."""
+        return Status.parse(self._link.call("PATCH", body=changes))
+
+    def pause(self) -> Status:
+        return self.edit(paused=True)
+
+    def resume(self) -> Status:
+        return self.edit(paused=False)
+
+    def delete(self) -> None:
+        self._link.transport.request("DELETE", self._link.path(), wait=BULK_SECONDS)
+
+    def ask(
+        self,
+        count: int = 1,
+        *,
+        worker: str | None = None,
+        wait: float = WAIT_SECONDS,
+        lease_seconds: float | None = None,
+        resume: bool = False,
+        fixed: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        block: bool = False,
+    ) -> Asked:
+        """Up to `count` new trials. With `block`, it asks until there is a trial or the experiment is done."""
+        body = given(
+            count=count,
+            worker=worker,
+            wait=wait,
+            lease_seconds=lease_seconds,
+            resume=resume,
+            fixed=fixed,
+            metadata=metadata,
+        )
+        for attempt in itertools.count():
+            reply = self._link.call("POST", "ask", body=body, wait=wait)
+            if reply["trials"] or reply["done"] or not block:
+                break
+            if attempt == 0 and self.status().paused:
+                log.warning("%s is paused; waiting for it to be resumed.", self.name)
+            time.sleep(reply["retry_after"] or 1)
+        trials = [Trial.parse(trial, _link=self._link, _lease_seconds=lease_seconds) for trial in reply["trials"]]
+        return Asked.parse(reply, trials=trials)
+
+    def trials(
+        self,
+        count: int | None = None,
+        *,
+        worker: str | None = None,
+        wait: float = WAIT_SECONDS,
+        lease_seconds: float | None = LEASE_SECONDS,
+        resume: bool = False,
+        fixed: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Generator[Trial, None, None]:
+        """Asks for one trial after another, until `count` have come or the experiment is done.
+
+        Each lease is renewed in the background. Leaving the loop before a tell abandons the trial.
+        `resume` first takes back what an earlier process left under the same `worker` name.
+        """
+        if resume and not worker:
+            raise Invalid("`resume` needs a `worker` name that is unique to the worker and outlives its process")
+        for _ in itertools.count() if count is None else range(count):
+            asked = self.ask(
+                worker=worker or default_worker(),
+                wait=wait,
+                lease_seconds=lease_seconds,
+                resume=resume,
+                fixed=fixed,
+                metadata=metadata,
+                block=True,
+            )
+            if not asked.trials:
+                return
+            with asked.trials[0] as trial:
+                yield trial
+                if self._link.holds(trial.id):
+                    log.warning("trial %d was not told, and its lease is no longer renewed.", trial.id)
+                    resume = False  # Or the same trial would come back for ever.
+
+    def optimize(
+        self,
+        function: Callable[..., Result | None],
+        count: int | None = None,
+        *,
+        seconds: float | None = None,
+        catch: type[Exception] | tuple[type[Exception], ...] = (),
+        progress: bool = True,
+        **asking: Any,
+    ) -> Best:
+        """Calls `function(**parameters)` for each of `trials(count, **asking)`, and tells what it returns.
+
+        A function with an argument named `trial` gets the trial too. An exception fails the trial, and ends the
+        search unless it is in `catch`. No trial starts after `seconds`.
+        """
+        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+        with progress_bar(self.status, count, progress) as advance, closing(self.trials(count, **asking)) as trials:
+            for trial in trials:
+                self._evaluate(function, trial, catch)
+                advance()
+                if time.monotonic() >= deadline:
+                    break
+        return self.best()
+
+    def trial(self, id: int) -> Trial:
+        return self._trial(self._link.call("GET", "trials", id))
+
+    def history(self, state: str | None = None) -> list[Trial]:
+        """The trials so far, oldest first."""
+        return [self._trial(trial) for trial in self._pages("trials", state=state)]
+
+    def table(self, format: Literal["csv", "parquet"] = "csv", *, state: str | None = None) -> bytes:
+        """The trials as a file, which `observe` takes back."""
+        query = {"format": format, "state": state}
+        return self._link.transport.request("GET", self._link.path("trials"), query=query, wait=BULK_SECONDS).content
+
+    def curves(self) -> list[Curve]:
+        """Each trial's reports."""
+        return [Curve.parse(curve) for curve in self._pages("curves")]
+
+    def observe(
+        self, observations: Points | str | os.PathLike[str] | bytes, *, outside: Outside | None = None
+    ) -> list[Trial]:
+        """Stores results that were not asked for, all or none.
+
+        Takes mappings such as `{"parameters": {...}, "value": 0.3}`, or a table file by its path or its bytes.
+        """
+        source: dict[str, Any]
+        if isinstance(observations, bytes):
+            source = {"content": observations}
+        elif isinstance(observations, str | os.PathLike):
+            source = {"content": Path(observations)}
+        else:
+            source = {"body": {"observations": list(observations)}}
+        reply = self._link.call("POST", "observations", query={"outside": outside}, wait=BULK_SECONDS, **source)
+        return [self._trial(trial) for trial in reply["trials"]]
+
+    def enqueue(
+        self, points: Points, *, metadata: Mapping[str, Any] | None = None, outside: Outside | None = None
+    ) -> list[Queued]:
+        """Chosen points, to be handed out before any suggestion."""
+        body = given(points=_listed(points), metadata=metadata)
+        reply = self._link.call("POST", "queue", body=body, query={"outside": outside})
+        return [Queued.parse(point) for point in reply["queue"]]
+
+    def queue(self) -> list[Queued]:
+        return [Queued.parse(point) for point in self._pages("queue")]
+
+    def dequeue(self, id: int) -> None:
+        self._link.transport.request("DELETE", self._link.path("queue", id))
+
+    def best(self, *, wait: float = WAIT_SECONDS) -> Best:
+        reply = self._link.call("GET", "best", query={"wait": wait}, wait=wait)
+        observed = reply["observed"] and self._trial(reply["observed"])
+        return Best.parse(reply, observed=observed, pareto=[self._trial(trial) for trial in reply["pareto"]])
+
+    def predict(self, points: Points, *, level: float = 0.9, wait: float = WAIT_SECONDS) -> Predictions:
+        body = {"points": _listed(points), "level": level, "wait": wait}
+        return Predictions.parse(self._link.call("POST", "predict", body=body, wait=wait, keyed=False))
+
+    def model(self) -> ModelReport:
+        return ModelReport.parse(self._link.call("GET", "model", wait=WAIT_SECONDS))
+
+    def _trial(self, reply: dict[str, Any]) -> Trial:
+        return Trial.parse(reply, _link=self._link)
+
+    def _pages(self, things: str, **query: Any) -> Iterable[dict[str, Any]]:
+        return self._link.transport.pages(self._link.path(things), things, **query)
+
+    def _evaluate(
+        self, function: Callable[..., Result | None], trial: Trial, catch: type[Exception] | tuple[type[Exception], ...]
+    ) -> None:
+        signature = inspect.signature(function)
+        arguments = ({"trial": trial} if "trial" in signature.parameters else {}) | trial.parameters
+        try:
+            signature.bind(**arguments)
+        except TypeError as error:
+            # Raised outside `with trial`: the mistake is the function's, so the point must not count as failed.
+            names = ", ".join(trial.parameters)
+            raise TypeError(f"the function must take the parameters by name ({names}): {error}") from None
+        try:
+            with trial:
+                result = function(**arguments)
+                if result is not None:
+                    trial.tell(result)
+                elif self._link.holds(trial.id):
+                    raise Invalid("the function returned None; return a number, or metrics by name")
+        except NextpointError:
+            raise
+        except catch as error:
+            log.warning("trial %d failed: %s: %s", trial.id, type(error).__name__, error)
+
+
+def _listed(points: Points) -> list[Mapping[str, Any]]:
+    return [points] if isinstance(points, Mapping) else list(points)

@@ -1,0 +1,49 @@
+"""What an experiment and its trials share: their routes, and the heartbeats of the trials in hand."""
+
+import threading
+from typing import Any
+
+from nextpoint.client.transport import Transport, log, route
+from nextpoint.errors import Conflict, NextpointError, NotFound
+
+# Three heartbeats in a row may be lost before a lease runs out.
+BEATS_PER_LEASE = 4
+
+
+class Link:
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.transport = transport
+        self.name = name
+        self._released: dict[int, threading.Event] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_released": {}}
+
+    def path(self, *segments: str | int) -> str:
+        return route("experiments", self.name, *segments)
+
+    def call(self, method: str, *segments: str | int, body: Any = None, **options: Any) -> Any:
+        return self.transport.json(method, self.path(*segments), body, **options)
+
+    def hold(self, trial: int, lease_seconds: float | None) -> None:
+        """Marks the trial as in hand, and renews its lease in the background until `release`."""
+        released = threading.Event()
+        if self._released.setdefault(trial, released) is released and lease_seconds:
+            arguments = (trial, lease_seconds / BEATS_PER_LEASE, released)
+            threading.Thread(target=self._beat, args=arguments, name=f"heartbeat-{trial}", daemon=True).start()
+
+    def holds(self, trial: int) -> bool:
+        return trial in self._released
+
+    def release(self, trial: int) -> None:
+        if released := self._released.pop(trial, None):
+            released.set()
+
+    def _beat(self, trial: int, interval: float, released: threading.Event) -> None:
+        while not released.wait(interval):
+            try:
+                self.call("POST", "trials", trial, "heartbeat", keyed=False, retry_seconds=min(interval, 2))
+            except (Conflict, NotFound):
+                return
+            except NextpointError as error:
+                log.info("trial %d missed a heartbeat: %s", trial, error.detail)

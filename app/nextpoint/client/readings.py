@@ -1,0 +1,119 @@
+"""Replies about an experiment and its model. The OpenAPI schema describes each field."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from nextpoint.client.replies import Point, Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts(Reply):
+    running: int
+    completed: int
+    failed: int
+    abandoned: int
+    stopped: int
+    discarded: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice(Reply):
+    stop: bool
+    reason: str
+    expected_improvement: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status(Reply):
+    """An experiment's current definition, and how far it has come. `raw` holds the method settings too."""
+
+    name: str
+    uid: str
+    state: str
+    paused: bool
+    done: str | None
+    counts: Counts
+    cost_spent: float
+    best_values: dict[str, float] | None
+    advice: Advice | None
+    parameters: list[dict[str, Any]]
+    objectives: list[dict[str, Any]]
+    parameter_constraints: list[dict[str, Any]]
+    outcome_constraints: list[dict[str, Any]]
+    integral: dict[str, Any] | None
+    max_trials: int | None
+    max_cost: float | None
+    seed: int | None
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [parameter["name"] for parameter in self.parameters]
+
+    @property
+    def objective_names(self) -> list[str]:
+        return [objective["name"] for objective in self.objectives]
+
+    @property
+    def required_metrics(self) -> list[str]:
+        """What every result must hold: the objectives, then the constrained metrics."""
+        return list(dict.fromkeys(self.objective_names + [rule["metric"] for rule in self.outcome_constraints]))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Freshness(Reply):
+    observations_seen: int
+    stale: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prediction(Reply):
+    mean: float
+    std: float
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictions(Freshness):
+    predictions: list[dict[str, Prediction]]
+    level: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recommendation(Reply):
+    parameters: Point
+    predictions: dict[str, Prediction]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelReport(Freshness):
+    kind: str | None
+    kernel: str | None
+    acquisition: str | None
+    hyperparameters: dict[str, Any]
+    fit_seconds: float | None
+    fitted_at: datetime | None
+    related: dict[str, float]
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress(Reply):
+    step: int
+    values: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve(Reply):
+    trial: int
+    reports: list[Progress]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queued(Reply):
+    id: int
+    parameters: Point
+    retry_of: int | None
