@@ -8,10 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nextpoint.client import Client as Client
+    from nextpoint.client import Experiment as Experiment
+    from nextpoint.client import Trial as Trial
+    from nextpoint.client import read_definition as read_definition
     from nextpoint.errors import NextpointError as NextpointError
 
 _HOMES = {
     "Client": "nextpoint.client",
+    "Experiment": "nextpoint.client",
+    "Trial": "nextpoint.client",
+    "read_definition": "nextpoint.client",
     "NextpointError": "nextpoint.errors",
 }
 

@@ -5,12 +5,17 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import admin, server
+from nextpoint.cli import admin, experiments, history, readings, run, server, trials
 from nextpoint.cli.common import ExitCode, note
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(server.app)
+app.add_typer(experiments.app)
+app.add_typer(run.app)
+app.add_typer(trials.app)
+app.add_typer(history.app)
+app.add_typer(readings.app)
 app.add_typer(admin.app)
 
 
@@ -38,7 +43,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="nextpoint")
     except NextpointError as error:
-        note(f"error: {error.detail}")
+        note(". ".join([f"error: {error.detail}", *getattr(error, "__notes__", ())]))
         sys.exit(ExitCode.UNAVAILABLE if isinstance(error, Unavailable | Busy) else ExitCode.REFUSED)
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

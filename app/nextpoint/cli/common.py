@@ -3,17 +3,22 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from nextpoint.client import Client
+    from nextpoint.client import Client, Experiment
 
 Url = Annotated[
     str | None, typer.Option(envvar="NEXTPOINT_URL", help="The server.", show_default="http://127.0.0.1:8000")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the server's reply as JSON.")]
+ExperimentName = Annotated[str, typer.Argument(metavar="EXPERIMENT", help="The experiment's name.", show_default=False)]
+TrialId = Annotated[int, typer.Argument(metavar="TRIAL", help="The trial's id.", show_default=False)]
+Wait = Annotated[float, typer.Option(help="The most seconds to wait for a model that has seen every result.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file, not to standard output.")]
 
 
 class ExitCode(IntEnum):
@@ -29,6 +34,17 @@ def connect(url: str | None) -> "Client":
     from nextpoint.client import Client
 
     return Client(url)
+
+
+def open_experiment(url: str | None, name: str) -> "Experiment":
+    return connect(url).experiment(name)
+
+
+def write_output(content: bytes, output: Path | None) -> None:
+    if output:
+        output.write_bytes(content)
+    else:
+        typer.echo(content, nl=False)
 
 
 def print_json(data: Any) -> None:

@@ -1,5 +1,10 @@
 """The Python client. It speaks HTTP and imports nothing of the server."""
 
 from nextpoint.client.client import Client
+from nextpoint.client.definitions import read_definition
+from nextpoint.client.experiment import Experiment
+from nextpoint.client.readings import Status
+from nextpoint.client.transport import Unreachable
+from nextpoint.client.trial import Asked, Best, Trial
 
-__all__ = ["Client"]
+__all__ = ["Asked", "Best", "Client", "Experiment", "Status", "Trial", "Unreachable", "read_definition"]

@@ -1,8 +1,11 @@
 """The way in: a server, and the resources on it."""
 
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
-from nextpoint.client.transport import Transport
+from nextpoint.client.experiment import Experiment
+from nextpoint.client.readings import Status
+from nextpoint.client.transport import Transport, given, route
 
 
 class Client:
@@ -33,3 +36,18 @@ class Client:
 
     def close(self) -> None:
         self.transport.close()
+
+    def create_experiment(self, name: str, parameters: Sequence[Mapping[str, Any]], **settings: Any) -> Experiment:
+        """Creates the experiment, or joins it if it exists with this definition, so every worker may call this.
+
+        `settings` are the definition's other fields: `objectives`, `max_trials`, `seed` and so on.
+        """
+        reply = self.transport.json("POST", route("experiments"), given(name=name, parameters=parameters, **settings))
+        return self.experiment(reply["name"])
+
+    def experiment(self, name: str) -> Experiment:
+        """An experiment that exists. Nothing is sent until it is used."""
+        return Experiment(self.transport, name)
+
+    def experiments(self) -> list[Status]:
+        return [Status.parse(reply) for reply in self.transport.pages(route("experiments"), "experiments")]

@@ -1,6 +1,7 @@
 """What an experiment and its trials share: their routes, and the heartbeats of the trials in hand."""
 
 import threading
+from dataclasses import dataclass, field
 from typing import Any
 
 from nextpoint.client.transport import Transport, log, route
@@ -10,14 +11,21 @@ from nextpoint.errors import Conflict, NextpointError, NotFound
 BEATS_PER_LEASE = 4
 
 
+@dataclass
+class _Hold:
+    depth: int = 0
+    """How many `with` blocks have the trial."""
+    released: threading.Event = field(default_factory=threading.Event)
+
+
 class Link:
     def __init__(self, transport: Transport, name: str) -> None:
         self.transport = transport
         self.name = name
-        self._released: dict[int, threading.Event] = {}
+        self._holds: dict[int, _Hold] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_released": {}}
+        return self.__dict__ | {"_holds": {}}
 
     def path(self, *segments: str | int) -> str:
         return route("experiments", self.name, *segments)
@@ -26,18 +34,26 @@ class Link:
         return self.transport.json(method, self.path(*segments), body, **options)
 
     def hold(self, trial: int, lease_seconds: float | None) -> None:
-        """Marks the trial as in hand, and renews its lease in the background until `release`."""
-        released = threading.Event()
-        if self._released.setdefault(trial, released) is released and lease_seconds:
-            arguments = (trial, lease_seconds / BEATS_PER_LEASE, released)
+        """Marks the trial as in hand, and renews its lease in the background until it is let go or released."""
+        hold = self._holds.setdefault(trial, _Hold())
+        hold.depth += 1
+        if hold.depth == 1 and lease_seconds:
+            arguments = (trial, lease_seconds / BEATS_PER_LEASE, hold.released)
             threading.Thread(target=self._beat, args=arguments, name=f"heartbeat-{trial}", daemon=True).start()
 
     def holds(self, trial: int) -> bool:
-        return trial in self._released
+        return trial in self._holds
+
+    def let_go(self, trial: int) -> None:
+        """Undoes one `hold`."""
+        if hold := self._holds.get(trial):
+            hold.depth -= 1
+            if hold.depth == 0:
+                self.release(trial)
 
     def release(self, trial: int) -> None:
-        if released := self._released.pop(trial, None):
-            released.set()
+        if hold := self._holds.pop(trial, None):
+            hold.released.set()
 
     def _beat(self, trial: int, interval: float, released: threading.Event) -> None:
         while not released.wait(interval):

@@ -80,13 +80,14 @@ class Trial(Reply):
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if not self._link.holds(self.id):
+        if error is None or not self._link.holds(self.id):
+            self._link.let_go(self.id)
             return
         try:
             # A refusal by the server says nothing against the parameters.
             if isinstance(error, Exception) and not isinstance(error, NextpointError):
                 self.fail(f"{type(error).__name__}: {error}")
-            elif error is not None:
+            else:
                 reason = {KeyboardInterrupt: "interrupted", GeneratorExit: "the worker left its loop"}.get(type(error))
                 self.abandon(reason or f"{type(error).__name__}: {error}")
         except NextpointError as failure:

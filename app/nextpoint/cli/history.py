@@ -1,0 +1,137 @@
+"""Commands that list an experiment's trials, add results to them and queue points."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from nextpoint.cli import arguments
+from nextpoint.cli.common import (
+    AsJson,
+    ExperimentName,
+    Output,
+    Url,
+    note,
+    open_experiment,
+    print_json,
+    print_table,
+    write_output,
+)
+
+if TYPE_CHECKING:
+    from nextpoint.client import Trial
+    from nextpoint.client.readings import Queued
+
+app = typer.Typer()
+
+
+@app.command()
+def trials(
+    name: ExperimentName,
+    state: Annotated[str | None, typer.Option(help="Only trials in this state.")] = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, which `observe` takes back.")] = False,
+    output: Output = None,
+    url: Url = None,
+) -> None:
+    """List an experiment's trials, or save them with -o FILE.csv or -o FILE.parquet."""
+    experiment = open_experiment(url, name)
+    if as_json and (as_csv or output):
+        raise typer.BadParameter("--json goes with neither --csv nor --output")
+    if as_csv or output:
+        write_output(experiment.table("csv" if as_csv or not output else _format(output), state=state), output)
+    elif as_json:
+        print_json({"trials": [trial.raw for trial in experiment.history(state)]})
+    else:
+        print_trials(experiment.history(state))
+
+
+@app.command()
+def observe(
+    name: ExperimentName,
+    file: Annotated[
+        Path, typer.Argument(help="A table (CSV, xlsx, Parquet, JSON), or - for standard input.", show_default=False)
+    ],
+    outside: arguments.Outside = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Store results from a table: past ones, or a filled-in sheet. All rows or none."""
+    source = sys.stdin.buffer.read() if file == Path("-") else file
+    stored = open_experiment(url, name).observe(source, outside=outside)
+    if as_json:
+        print_json({"trials": [trial.raw for trial in stored]})
+    else:
+        print_trials(stored)
+
+
+@app.command()
+def curves(name: ExperimentName, as_json: AsJson = False, url: Url = None) -> None:
+    """List what trials have reported, step by step."""
+    found = open_experiment(url, name).curves()
+    if as_json:
+        print_json({"curves": [curve.raw for curve in found]})
+    else:
+        rows = ([curve.trial, report.step, report.values] for curve in found for report in curve.reports)
+        print_table(["trial", "step", "values"], rows)
+
+
+@app.command()
+def enqueue(
+    name: ExperimentName,
+    point: arguments.Assignments,
+    metadata: arguments.Metadata = None,
+    outside: arguments.Outside = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Queue a point of your choice, to be handed out next."""
+    experiment = open_experiment(url, name)
+    points = [arguments.point(experiment, point) or {}]
+    _print_queue(experiment.enqueue(points, metadata=arguments.assignments(metadata), outside=outside), as_json)
+
+
+@app.command()
+def queue(name: ExperimentName, as_json: AsJson = False, url: Url = None) -> None:
+    """List the queued points."""
+    _print_queue(open_experiment(url, name).queue(), as_json)
+
+
+@app.command()
+def dequeue(
+    name: ExperimentName,
+    queued_id: Annotated[int, typer.Argument(metavar="ID", help="As `queue` lists it.", show_default=False)],
+    url: Url = None,
+) -> None:
+    """Take a point off the queue."""
+    open_experiment(url, name).dequeue(queued_id)
+    note(f"took {queued_id} off the queue")
+
+
+def print_trials(found: "list[Trial]", with_state: bool = True) -> None:
+    """A column for each parameter and metric that any of the trials has."""
+    parameters = list(dict.fromkeys(name for trial in found for name in trial.parameters))
+    metrics = list(dict.fromkeys(name for trial in found for name in trial.values or ()))
+
+    def row(trial: "Trial") -> list[Any]:
+        state = [trial.state] * with_state
+        return [trial.id, *state, *map(trial.parameters.get, parameters), *map((trial.values or {}).get, metrics)]
+
+    print_table(["id", *["state"] * with_state, *parameters, *metrics], map(row, found))
+
+
+def _print_queue(points: "list[Queued]", as_json: bool) -> None:
+    if as_json:
+        print_json({"queue": [point.raw for point in points]})
+    else:
+        print_table(["id", "parameters", "retry_of"], ([each.id, each.parameters, each.retry_of] for each in points))
+
+
+def _format(output: Path) -> Literal["csv", "parquet"]:
+    match output.suffix.lower():
+        case ".csv":
+            return "csv"
+        case ".parquet":
+            return "parquet"
+    raise typer.BadParameter("the file's name must end in .csv or .parquet")

@@ -1,0 +1,94 @@
+"""Commands that read an experiment's best point and its model."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nextpoint.cli import arguments
+from nextpoint.cli.common import (
+    AsJson,
+    ExperimentName,
+    Url,
+    Wait,
+    note,
+    open_experiment,
+    print_fields,
+    print_json,
+    print_table,
+    shown,
+)
+from nextpoint.cli.history import print_trials
+
+if TYPE_CHECKING:
+    from nextpoint.client import Best
+    from nextpoint.client.readings import Freshness
+
+app = typer.Typer()
+
+
+@app.command()
+def best(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the best trial, the model's recommendation and any Pareto front."""
+    found = open_experiment(url, name).best(wait=wait)
+    if as_json:
+        print_json(found.raw)
+    else:
+        print_best(found)
+
+
+@app.command()
+def predict(
+    name: ExperimentName,
+    point: arguments.Assignments,
+    level: Annotated[float, typer.Option(help="The interval's coverage.")] = 0.9,
+    wait: Wait = 30,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Show what the model expects at a point."""
+    experiment = open_experiment(url, name)
+    found = experiment.predict([arguments.point(experiment, point) or {}], level=level, wait=wait)
+    if as_json:
+        print_json(found.raw)
+        return
+    print_table(
+        ["metric", "mean", "std", "lower", "upper"],
+        ([metric, each.mean, each.std, each.lower, each.upper] for metric, each in found.predictions[0].items()),
+    )
+    _note_staleness(found)
+
+
+@app.command()
+def model(name: ExperimentName, as_json: AsJson = False, url: Url = None) -> None:
+    """Show the model in use, and how well its predictions have held."""
+    report = open_experiment(url, name).model().raw
+    if as_json:
+        print_json(report)
+    else:
+        print_fields(_flattened(report))
+
+
+def print_best(found: "Best") -> None:
+    fields: dict[str, object] = {}
+    if trial := found.observed:
+        fields |= {"observed": f"{shown(trial.values)} (trial {trial.id})", "  at": trial.parameters}
+    if choice := found.recommended:
+        expected = (f"{name}={shown(each.mean)} ± {each.std:.2g}" for name, each in choice.predictions.items())
+        fields |= {"recommended": " ".join(expected), "  at ": choice.parameters}
+    print_fields(fields | {"hypervolume": found.hypervolume, "note": found.detail})
+    if len(found.pareto) > 1:
+        typer.echo("\nPareto front")
+        print_trials(found.pareto, with_state=False)
+    _note_staleness(found)
+
+
+def _note_staleness(reading: "Freshness") -> None:
+    if reading.stale:
+        note(f"The model had seen only {reading.observations_seen} results; a longer --wait gives it the rest.")
+
+
+def _flattened(fields: dict[str, object], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in fields.items():
+        flat |= _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
