@@ -29,12 +29,14 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[list[str], NoDecode] = []
     """Host names, besides loopback's, under which a loopback server without tokens may be reached."""
 
-    compute_processes: int = Field(min(max(os.cpu_count() or 2, 2), 4), ge=1, le=256)
+    compute_processes: int = Field(min(max(os.cpu_count() or 1, 3), 4), ge=1, le=256)
+    """The most jobs that make suggestions at once, here or on Dask. One experiment takes two at most."""
     read_processes: int = Field(1, ge=1, le=256)
     upload_processes: int = Field(1, ge=1, le=256)
     warm_up: bool = True
-    """Start the compute processes with the server, not on first use."""
+    """Start the first compute processes with the server, not on first use."""
     dask_scheduler: str | None = None
+    """The address of a Dask scheduler, such as tcp://scheduler:8786, whose workers then do the model work."""
     device: str = "cpu"
     job_seconds: float = Field(120, gt=0)
     """A job of model work that runs longer is ended."""

@@ -4,19 +4,30 @@ import asyncio
 import os
 import pickle
 import sys
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol
 
+import structlog
+
 from nextpoint.compute.process import LENGTH, ComputeError, frame
 from nextpoint.errors import Busy
 
+log = structlog.get_logger()
+
+WARM_UP = "nextpoint.engine.jobs:warm_up"
 START_SECONDS = 180
+# Starting a process takes seconds and hundreds of megabytes, so a job first waits this long for a busy one.
+PATIENCE_SECONDS = 0.5
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
 class Runner(Protocol):
     """Somewhere to run one job at a time."""
+
+    @property
+    def is_started(self) -> bool: ...
 
     async def start(self) -> None: ...
 
@@ -33,16 +44,27 @@ class LocalRunner:
         self._warm_up = warm_up
         self._process: asyncio.subprocess.Process | None = None
 
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None and self._process.returncode is None
+
     async def start(self) -> None:
-        if self._process and self._process.returncode is None:
+        if self.is_started:
             return
-        self._process = await asyncio.create_subprocess_exec(
-            # -P keeps files in the working folder from shadowing libraries.
-            *(sys.executable, "-P", "-c", "from nextpoint.compute.process import main; main()", "nextpoint-compute"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            env=os.environ | ONE_THREAD,
-        )
+        # -P keeps files in the working folder from shadowing libraries.
+        command = [
+            sys.executable,
+            "-P",
+            "-c",
+            "from nextpoint.compute.process import main; main()",
+            "nextpoint-compute",
+        ]
+        try:
+            self._process = await asyncio.create_subprocess_exec(
+                *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, env=os.environ | ONE_THREAD
+            )
+        except OSError as error:
+            raise ComputeError(f"no compute process could be started: {error.strerror}") from error
         if self._warm_up:
             await self._call(self._warm_up, (), START_SECONDS)
 
@@ -78,50 +100,92 @@ class LocalRunner:
 
 
 class Pool:
-    """Lends runners in order of arrival."""
+    """Lends runners in order of arrival. It starts another, in the background, when jobs have to wait."""
 
     def __init__(self, runners: Sequence[Runner], *, seconds: float, most_waiting: int | None = None) -> None:
         self.seconds = seconds
+        self.size = len(runners)
         self._runners = runners
-        self._idle = list(runners)
-        self._turns = asyncio.Semaphore(len(runners))
         self._most_waiting = most_waiting
-        self._users = 0
+        self._cold = list(runners)
+        self._idle: list[Runner] = []
+        self._line: deque[asyncio.Future[Runner]] = deque()
+        self._starting: asyncio.Task[None] | None = None
 
     @property
     def has_spare(self) -> bool:
-        """Whether one more job would still leave a runner for the next."""
-        return self._users == 0 or self._users + 2 <= len(self._runners)
+        """Whether a job could start now, ahead of no other."""
+        return bool(self._idle) or len(self._cold) == self.size
 
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:
-        if self._most_waiting is not None and self._users >= len(self._runners) + self._most_waiting:
-            raise Busy(f"{self._most_waiting} requests are already waiting for a compute process. Try again shortly.")
-        self._users += 1
+        runner = await self._take()
         try:
-            async with self._turns:
-                runner = self._idle.pop()  # The last one used has the warmest caches.
-                try:
-                    yield runner
-                finally:
-                    self._idle.append(runner)
+            yield runner
         finally:
-            self._users -= 1
+            if runner.is_started:
+                self._lend(runner)
+            else:
+                self._cold.append(runner)
 
     async def run(self, job: str, *arguments: Any, seconds: float | None = None) -> Any:
         async with self.runner() as runner:
             return await runner.run(job, *arguments, seconds=seconds or self.seconds)
 
-    async def warm_up(self) -> None:
-        """Starts the runners one after another, so that the first is ready soonest."""
-        for runner in reversed(self._runners):
-            async with self._turns:
-                if runner in self._idle:
-                    self._idle.remove(runner)
-                    try:
-                        await runner.start()
-                    finally:
-                        self._idle.insert(len(self._idle) if runner is self._runners[-1] else 0, runner)
+    async def warm_up(self, count: int) -> None:
+        """Starts runners one after another, so that the first is ready soonest."""
+        for _ in range(count):
+            if self.size - len(self._cold) < count:
+                self._start_another()
+            if self._starting:
+                await asyncio.wait([self._starting])
 
     async def stop(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            await asyncio.wait([self._starting])
         await asyncio.gather(*(runner.stop() for runner in self._runners))
+
+    async def _take(self) -> Runner:
+        while self._idle:
+            runner = self._idle.pop()  # The last one used has the warmest caches.
+            if runner.is_started:
+                return runner
+            self._cold.append(runner)
+        if self._most_waiting is not None and len(self._line) >= self._most_waiting:
+            raise Busy(f"{self._most_waiting} requests are already waiting for a compute process. Try again shortly.")
+        turn: asyncio.Future[Runner] = asyncio.get_running_loop().create_future()
+        self._line.append(turn)
+        overdue = len(self._cold) == self.size
+        try:
+            while not turn.done():
+                if overdue:
+                    self._start_another()
+                overdue = self._starting is None
+                await asyncio.wait([turn], timeout=PATIENCE_SECONDS)
+        except asyncio.CancelledError:
+            if turn.done():
+                self._lend(turn.result())
+            else:
+                self._line.remove(turn)
+            raise
+        return turn.result()
+
+    def _lend(self, runner: Runner) -> None:
+        if self._line:
+            self._line.popleft().set_result(runner)
+        else:
+            self._idle.append(runner)
+
+    def _start_another(self) -> None:
+        if self._cold and not self._starting:
+            self._starting = asyncio.create_task(self._start(self._cold.pop()))
+
+    async def _start(self, runner: Runner) -> None:
+        try:
+            await runner.start()
+        except Exception as error:  # Its job tries once more, and so meets the error itself.
+            await runner.stop()
+            log.warning("a compute process could not start", cause=str(error))
+        self._starting = None
+        self._lend(runner)

@@ -4,11 +4,12 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 
 import structlog
 
-from nextpoint.compute.pool import LocalRunner, Pool, Runner
-from nextpoint.errors import Busy, Unavailable
+from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool, Runner
+from nextpoint.errors import Busy, Invalid, Unavailable
 from nextpoint.service import asking, idempotency, leases, metrics, rounds
 from nextpoint.service.changes import Changes, current_signals
 from nextpoint.service.idempotency import Once
@@ -18,9 +19,11 @@ from nextpoint.settings import Settings
 from nextpoint.spec.trials import Ask, Asked
 from nextpoint.store.database import Database, Transaction
 
+if TYPE_CHECKING:
+    from nextpoint.compute.cluster import Cluster
+
 log = structlog.get_logger()
 
-WARM_UP = "nextpoint.engine.jobs:warm_up"
 MOST_WAITING_JOBS = 256
 UPLOAD_JOB_SECONDS = 900
 # How soon a waiting request notices what another replica did.
@@ -37,6 +40,7 @@ class Service:
         self._transactions = Transactions(database, self._committed)
         self.read = self._transactions.read
         self.write = self._transactions.write
+        self._cluster = _cluster(settings)
         self._round_lane = Pool(self._model_runners(settings.compute_processes), seconds=settings.job_seconds)
         self.read_lane = Pool(
             self._model_runners(settings.read_processes), seconds=settings.job_seconds, most_waiting=MOST_WAITING_JOBS
@@ -50,7 +54,7 @@ class Service:
         self._asks = 0
 
     def _model_runners(self, count: int) -> list[Runner]:
-        return [LocalRunner(WARM_UP) for _ in range(count)]
+        return [self._cluster or LocalRunner(WARM_UP) for _ in range(count)]
 
     def _committed(self, tx: Transaction) -> None:
         self.changes.announce(tx.changed)
@@ -61,6 +65,8 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         chores = [(self._poll, POLL_SECONDS), (self._sweep, SWEEP_SECONDS), (self._tidy, TIDY_SECONDS)]
         tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores] + [asyncio.create_task(self._warm_up())]
+        if self._cluster:
+            tasks.append(asyncio.create_task(self._cluster.stay_connected(metrics.DASK_WORKERS.set)))
         try:
             yield
         finally:
@@ -103,15 +109,12 @@ class Service:
             log.warning("an ask fell back", experiment=name, trials=len(reasons), cause=reasons[0])
 
     async def _warm_up(self) -> None:
-        try:
-            # The first fallback would otherwise import SciPy while it holds the experiment's lock.
-            space = asyncio.create_task(asyncio.to_thread(importlib.import_module, "nextpoint.space"))
-            if self.settings.warm_up:
-                await self._round_lane.warm_up()
-                await self.read_lane.warm_up()
-            await space
-        except Exception:
-            log.exception("a compute process could not start")
+        # The first fallback would otherwise import NumPy while it holds the experiment's lock.
+        space = asyncio.create_task(asyncio.to_thread(importlib.import_module, "nextpoint.space"))
+        if self.settings.warm_up:
+            await self._round_lane.warm_up(2)  # For one experiment's round and refill.
+            await self.read_lane.warm_up(1)
+        await space
 
     async def _poll(self) -> None:
         if names := self.changes.watched:
@@ -127,6 +130,16 @@ class Service:
     async def _tidy(self) -> None:
         while await self.write(idempotency.forget_old, durable=False):
             pass
+
+
+def _cluster(settings: Settings) -> "Cluster | None":
+    if not settings.dask_scheduler:
+        return None
+    try:
+        from nextpoint.compute.cluster import Cluster
+    except ImportError:
+        raise Invalid("A Dask scheduler is set, which needs Dask: install nextpoint with its `dask` extra.") from None
+    return Cluster(settings.dask_scheduler, job_seconds=settings.job_seconds)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -10,3 +10,4 @@ WAITING_ASKS = Gauge("nextpoint_waiting_asks", "Asks that are being served or wa
 TRIALS_ASKED = Counter("nextpoint_trials_asked", "Trials handed out.", ["source", "stale"])
 JOB_SECONDS = Histogram("nextpoint_job_seconds", "Time in the engine.", ["kind"], buckets=_SECONDS)
 FAILED_ROUNDS = Counter("nextpoint_failed_rounds", "Rounds of model work that raised, hung or lost their process.")
+DASK_WORKERS = Gauge("nextpoint_dask_workers", "Dask workers within reach. With none, model work runs here.")
