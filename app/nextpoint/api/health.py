@@ -1,5 +1,6 @@
 """Routes for whatever watches over the server."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -8,8 +9,11 @@ from sqlalchemy import select
 
 from nextpoint.api.dependencies import TheService
 from nextpoint.api.problems import documented
+from nextpoint.errors import Unavailable
 from nextpoint.spec.base import Reply, examples
 from nextpoint.store.tables import ExperimentRow
+
+READY_SECONDS = 5
 
 router = APIRouter(tags=["operation"], responses=documented(403))
 
@@ -27,7 +31,11 @@ async def get_health() -> Health:
 
 @router.get("/readyz", summary="Whether the database answers", responses=documented(503))
 async def get_readiness(service: TheService) -> Health:
-    await service.read(lambda tx: tx.scalar(select(ExperimentRow.id).limit(1)))
+    try:
+        async with asyncio.timeout(READY_SECONDS):
+            await service.read(lambda tx: tx.scalar(select(ExperimentRow.id).limit(1)))
+    except TimeoutError:
+        raise Unavailable(f"The database did not answer within {READY_SECONDS} s.") from None
     return Health()
 
 

@@ -1,14 +1,14 @@
 """Starting and stopping the server process."""
 
 import gc
-import logging
 import socket
 import sys
+from contextlib import suppress
 
-import structlog
 import uvicorn
 
 from nextpoint.api.app import create_app
+from nextpoint.api.logs import configure_logs
 from nextpoint.errors import Forbidden, Unavailable
 from nextpoint.service import access
 from nextpoint.service.context import Service
@@ -19,6 +19,7 @@ from nextpoint.store.migrate import migrate
 GRACE_SECONDS = 10
 # Longer than clients and proxies keep an idle connection, so that it is never closed under a request.
 KEEP_ALIVE_SECONDS = 75
+OPEN_FILES = 10_240
 
 
 class Server(uvicorn.Server):
@@ -48,8 +49,9 @@ def serve(settings: Settings) -> None:
                 f"Serving on {settings.host} needs a token, and the database has none. Make one with "
                 "`nextpoint token create NAME --role admin`, or pass --open to let in anyone who can reach it."
             )
-    listener = _listen(settings)
     server = Server(Service(settings, database))
+    listener = _listen(settings)
+    _allow_many_connections()
     # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.
@@ -67,6 +69,16 @@ def _listen(settings: Settings) -> socket.socket:
         ) from None
 
 
+def _allow_many_connections() -> None:
+    """Each worker holds a connection, and the usual soft limit is 1,024 open files, or 256 on macOS."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):  # The hard limit is lower still, or is not the real one.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
+
+
 def _welcome(settings: Settings, listener: socket.socket, database: Database) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -77,28 +89,3 @@ def _welcome(settings: Settings, listener: socket.socket, database: Database) ->
         f'  Python      from nextpoint import Client; Client("{url}")\n'
         f"  Shell       nextpoint --help\n"
     )
-
-
-def configure_logs(settings: Settings) -> None:
-    """One line an event on standard error: JSON, or text on a terminal."""
-    as_text = settings.log_format == "text" or (settings.log_format == "auto" and sys.stderr.isatty())
-    common: list[structlog.typing.Processor] = [
-        structlog.contextvars.merge_contextvars,
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-    ]
-    render: structlog.typing.Processor = structlog.processors.JSONRenderer()
-    if as_text:
-        render = structlog.dev.ConsoleRenderer(
-            colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
-        )
-    structlog.configure(
-        processors=[*common, render],
-        wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-        cache_logger_on_first_use=True,
-    )
-    libraries = logging.StreamHandler()
-    libraries.setFormatter(structlog.stdlib.ProcessorFormatter(processor=render, foreign_pre_chain=common))
-    logging.basicConfig(handlers=[libraries], level=logging.WARNING, force=True)
