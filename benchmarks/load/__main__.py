@@ -1,0 +1,152 @@
+"""python -m benchmarks.load {crowd,faults,pace,latency,scale}. Exits with 1 when a promise is broken."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from benchmarks.load import crowd, faults, latency, scale
+from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres, wait_until_idle
+from benchmarks.markdown import print_table
+from benchmarks.race.problems import PROBLEMS
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+Workers = Annotated[int, typer.Option(min=1, max=1_024)]
+
+
+def _conclude(violations: Iterable[str]) -> None:
+    if found := list(violations):
+        raise SystemExit("\n".join(["Broken promises:", *found]))
+
+
+def _percentiles(values: Iterable[float], levels: Iterable[float], digits: int = 1) -> str:
+    values = list(values)
+    return " / ".join(f"{np.percentile(values, level):.{digits}f}" for level in levels) if values else "none"
+
+
+@app.command("crowd")
+def run_crowd(workers: Workers = 64) -> None:
+    """Workers start together on an empty experiment: on SQLite, and on two replicas over PostgreSQL."""
+    problem = PROBLEMS["hartmann6"].instance(0)
+    spaces = {
+        "Hartmann-6, max_trials 256": (problem.true_value, {"parameters": problem.parameters, "max_trials": 256}),
+        "16 x 16 grid, until exhausted": (crowd.bowl, {"parameters": crowd.grid(16)}),
+    }
+    rows, violations = [], []
+    layouts: dict[DatabaseKind, int] = {"sqlite": 1, "postgres": 2}
+    for kind, replicas in layouts.items():
+        with deploy(kind, replicas=replicas, **AS_SHIPPED) as deployment:
+            for label, (function, definition) in spaces.items():
+                outcome = crowd.run(deployment, workers, function, **definition)
+                sources = Counter(trial.source for trial in outcome.stored.trials)
+                rows.append([kind, replicas, label, sources.total(), sources["fallback"], len(outcome.violations)])
+                violations += outcome.violations
+    print_table(f"{workers} workers", ["database", "replicas", "space", "trials", "fallbacks", "violations"], rows)
+    _conclude(violations)
+
+
+@app.command("faults")
+def run_faults(
+    database: DatabaseKind = "postgres",
+    count: Annotated[int, typer.Option(min=1, max=1_000)] = 100,
+    workers: Workers = 8,
+    seed: int = 0,
+) -> None:
+    """Faults under load. PostgreSQL comes with two replicas and two Dask workers, SQLite with one server."""
+    many = database == "postgres"
+    with deploy(database, replicas=2 if many else 1, dask_workers=2 if many else 0) as deployment:
+        outcome = faults.run(deployment, faults=count, workers=workers, seed=seed)
+    trials = outcome.stored.trials
+    figures = {
+        "acknowledged results": outcome.acknowledged,
+        "completed trials": sum(trial.state == "completed" for trial in trials),
+        "abandoned trials": sum(trial.state == "abandoned" for trial in trials),
+        "retried points": sum(trial.retry_of is not None for trial in trials),
+        "fallbacks": sum(trial.source == "fallback" for trial in trials),
+        "violations": len(outcome.violations),
+    }
+    counted = {f"faults: {kind}": number for kind, number in sorted(outcome.faults.items())}
+    print_table(f"{count} faults on {database}", ["", "count"], list((counted | figures).items()))
+    _conclude(outcome.violations)
+
+
+@app.command("pace")
+def run_pace(
+    problem: str = "hartmann6",
+    seed: Annotated[list[int] | None, typer.Option(show_default="0")] = None,
+    workers: Workers = 16,
+    trials: Annotated[int, typer.Option(min=1, max=10_000)] = 300,
+    peer: bool = True,
+) -> None:
+    """Instant evaluations, beside as many processes of Optuna's GPSampler."""
+    rows, violations = [], []
+    seeds = seed or [0]
+    instances = {each: PROBLEMS[problem].instance(each) for each in seeds}
+
+    def note(method: str, each: int, seconds: float, best: float) -> None:
+        rows.append([method, each, f"{seconds:.1f}", f"{best - (instances[each].optimum or 0):.2g}"])
+
+    kinds: list[DatabaseKind] = ["sqlite", "postgres"]
+    for kind in kinds:
+        with deploy(kind, **AS_SHIPPED) as deployment:
+            for each, instance in instances.items():
+                wait_until_idle(deployment.servers[0])
+                definition = {"parameters": instance.parameters, "max_trials": trials, "seed": each}
+                outcome = crowd.run(deployment, workers, instance.true_value, **definition)
+                note(f"nextpoint, {kind}", each, outcome.seconds, min(row.score for row in outcome.stored.trials))
+                violations += outcome.violations
+    if peer:
+        from benchmarks.load import optuna_peer
+
+        with throwaway_postgres() as postgres:
+            for each in seeds:
+                result = optuna_peer.run(postgres.new_database(), problem, workers=workers, trials=trials, seed=each)
+                note("Optuna GPSampler, postgres", each, *result)
+    print_table(f"{workers} workers, {trials} trials of {problem}", ["method", "seed", "seconds", "regret"], rows)
+    _conclude(violations)
+
+
+@app.command("latency")
+def run_latency(
+    database: DatabaseKind = "sqlite",
+    workers: Workers = 256,
+    seconds: Annotated[float, typer.Option(min=5, max=600)] = 30,
+    seed: int = 0,
+) -> None:
+    """Evaluations of 5 s, and asks with wait 0."""
+    with deploy(database, **AS_SHIPPED) as deployment:
+        wait_until_idle(deployment.servers[0])
+        outcome = latency.run(deployment, workers=workers, seconds=seconds, seed=seed)
+    rows = [
+        ["trials", len(outcome.tell_seconds)],
+        ["tell, ms: p50 / p99 / most", _percentiles(np.multiply(outcome.tell_seconds, 1000), (50, 99, 100))],
+        ["ask, ms: p50 / p99 / most", _percentiles(np.multiply(outcome.ask_seconds, 1000), (50, 99, 100))],
+        ["fallbacks", f"{outcome.fallback_share:.0%}"],
+        ["model's age, s: p50 / p99", _percentiles(outcome.model_ages, (50, 99))],
+        ["results that it lacked: p50 / p99", _percentiles(outcome.results_behind, (50, 99), 0)],
+    ]
+    print_table(f"{workers} workers for {seconds:g} s", ["", database], rows)
+    _conclude(outcome.violations)
+
+
+@app.command("scale")
+def run_scale(database: DatabaseKind = "sqlite") -> None:
+    """1,000 experiments and 100,000 trials, beside a tenth of that."""
+    counts = (100, 1_000)
+    with ExitStack() as stack:
+        deployments = [stack.enter_context(deploy(database, reserve=0)) for _ in counts]
+        for deployment, count in zip(deployments, counts, strict=True):
+            scale.fill(deployment, count)
+        small, large = scale.measure(deployments, counts)
+        memory = [scale.resident_megabytes(deployment) for deployment in deployments]
+    figures = {f"{kind}, median ms": [1000 * np.median(side[kind]) for side in (small, large)] for kind in small}
+    figures |= {f"{label}, MB": [side[index] for side in memory] for index, label in enumerate(["server", "compute"])}
+    rows = [[label, f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}"] for label, (few, many) in figures.items()]
+    print_table(database, ["", *(f"{count * scale.TRIALS_EACH:,} trials" for count in counts), "ratio"], rows)
+
+
+if __name__ == "__main__":
+    app()
