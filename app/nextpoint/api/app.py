@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from nextpoint.api import exchange, experiments, health, problems, readings, trials
+from nextpoint.api import exchange, experiments, health, predictions, problems, readings, trials
 from nextpoint.api.middleware import Observed, SameSite
 from nextpoint.service.context import Service
 
@@ -14,6 +14,7 @@ ROUTERS = [
     trials.router,
     exchange.router,
     readings.router,
+    predictions.router,
     health.router,
 ]
 

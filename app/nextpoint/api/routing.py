@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.utils import get_flat_params
-from fastapi.params import Query
+from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
 from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
@@ -61,7 +61,9 @@ async def _authenticate(request: Request) -> Caller:
 class Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        known = {field.alias for field in get_flat_params(self.dependant) if isinstance(field.field_info, Query)}
+        # The fields of a model of query parameters are not marked as Query themselves.
+        fields = get_flat_params(self.dependant)
+        known = {field.alias for field in fields if not isinstance(field.field_info, Path | Header)}
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await _authenticate(request)

@@ -13,6 +13,7 @@ from nextpoint.errors import Busy, Invalid, Unavailable
 from nextpoint.service import asking, idempotency, leases, metrics, rounds
 from nextpoint.service.changes import Changes, current_signals
 from nextpoint.service.idempotency import Once
+from nextpoint.service.predictions import blobs
 from nextpoint.service.scheduler import Scheduler
 from nextpoint.service.transactions import Transactions
 from nextpoint.settings import Settings
@@ -64,6 +65,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         chores = [(self._poll, POLL_SECONDS), (self._sweep, SWEEP_SECONDS), (self._tidy, TIDY_SECONDS)]
+        chores.append((lambda: blobs.sweep(self.read, self.write), blobs.SWEEP_SECONDS))
         tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores] + [asyncio.create_task(self._warm_up())]
         if self._cluster:
             tasks.append(asyncio.create_task(self._cluster.stay_connected(metrics.DASK_WORKERS.set)))

@@ -27,14 +27,18 @@ def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
-def to_csv(columns: Columns) -> bytes:
-    """UTF-8. None and NaN are blank, and text that a spreadsheet would run gets an apostrophe."""
+def to_csv(columns: Columns, *, continued: bool = False) -> bytes:
+    """UTF-8. None and NaN are blank, and text that a spreadsheet would run gets an apostrophe.
+
+    `continued` gives the rows alone, to append to an earlier part.
+    """
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(escape, columns))
+    if not continued:
+        writer.writerow(map(escape, columns))
     writer.writerows(zip(*map(_cells, columns.values()), strict=True))
     # Excel takes a file without a byte-order mark for its local code page.
-    return (content := text.getvalue()).encode("utf-8" if content.isascii() else "utf-8-sig")
+    return (content := text.getvalue()).encode("utf-8" if continued or content.isascii() else "utf-8-sig")
 
 
 def to_parquet(columns: Columns) -> bytes:

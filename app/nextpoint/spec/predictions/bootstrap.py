@@ -89,7 +89,7 @@ class Histogram(Reply):
     counts: list[int]
 
 
-class Estimate(Interval):
+class BootstrapEstimate(Interval):
     estimate: float
     bias: float
     standard_error: float
@@ -103,7 +103,7 @@ class Credible(Interval):
     posterior: str
 
 
-class BootstrapResult(Estimate):
+class BootstrapResult(BootstrapEstimate):
     """Under `parameters`, the top-level figures are those of the family's first parameter."""
 
     statistic: Statistic
@@ -113,7 +113,7 @@ class BootstrapResult(Estimate):
     level: float
     resamples: int
     rows: int
-    parameters: dict[str, Estimate] | None
+    parameters: dict[str, BootstrapEstimate] | None
     credible: Credible | None
     """For a mean or a proportion."""
     notices: list[str]

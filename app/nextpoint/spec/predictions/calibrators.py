@@ -68,7 +68,7 @@ class Calibrator(CalibratorFit, CalibratorSummary):
     pass
 
 
-class Calibrators(Page):
+class CalibratorPage(Page):
     calibrators: list[CalibratorSummary]
 
 

@@ -8,7 +8,7 @@ from nextpoint.spec import limits as general_limits
 from nextpoint.spec.base import Flag, Input, Name, Natural, Number, Page, Probability, Reply, examples
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorSettings
 from nextpoint.spec.predictions.scores import Interval
-from nextpoint.spec.predictions.uploads import Kind, OnUpload, RowOptions, Source, Stored
+from nextpoint.spec.predictions.uploads import ApplyOptions, Kind, OnUpload, Source, Stored
 
 Score = Literal["lac", "aps", "raps", "absolute", "normalized", "cqr"]
 
@@ -89,13 +89,8 @@ class ConformalPredictor(ConformalSummary):
     notices: list[str]
 
 
-class ConformalPredictors(Page):
+class ConformalPage(Page):
     conformal: list[ConformalSummary]
-
-
-class ApplyOptions(RowOptions):
-    format: Literal["json", "csv"] = "json"
-    """Of the reply."""
 
 
 class PredictOptions(ApplyOptions):

@@ -9,6 +9,7 @@ from nextpoint.spec.base import Input, Name, Reply
 from nextpoint.spec.predictions import limits
 
 Binning = Literal["equal_width", "equal_count"]
+DiagramFormat = Literal["png", "svg", "json"]
 
 
 class ScoreOptions(Input):

@@ -49,6 +49,13 @@ class UploadOptions(RowOptions):
     """What to do about rows with a blank or NaN in a column that is used."""
 
 
+class ApplyOptions(RowOptions):
+    predictions: Name | None = None
+    """An upload whose rows to use, in place of a body."""
+    format: Literal["json", "csv"] = "json"
+    """Of the reply."""
+
+
 class Reading(Reply):
     """How a file was read."""
 
@@ -78,7 +85,7 @@ class Upload(Reading, Stored):
     pass
 
 
-class Uploads(Page):
+class UploadPage(Page):
     predictions: list[Upload]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from nextpoint.spec.predictions.bootstrap import Estimate, Histogram
+from nextpoint.spec.predictions.bootstrap import BootstrapEstimate, Histogram
 from nextpoint.uncertainty.bootstrap.statistics import Statistic
 
 Draw = Callable[[int], np.ndarray]
@@ -40,7 +40,7 @@ def accelerations(statistic: Statistic, columns: np.ndarray, random: np.random.G
 
 def summarise(
     estimate: float, target: float, replicates: np.ndarray, level: float, acceleration: float | None
-) -> Estimate:
+) -> BootstrapEstimate:
     """`target` is the true value in the world resampled from. An `acceleration` makes the interval BCa."""
     tails = np.array([1 - level, 1 + level]) / 2
     if acceleration is not None:
@@ -50,7 +50,7 @@ def summarise(
         z = correction + np.array([1, -1]) * ndtri(tails[0])
         tails = ndtr(correction + z / np.maximum(1 - acceleration * z, 1e-9))
     lower, upper = np.quantile(replicates, tails)
-    return Estimate(
+    return BootstrapEstimate(
         estimate=estimate,
         bias=replicates.mean() - target,
         standard_error=replicates.std(ddof=1),

@@ -1,0 +1,13 @@
+"""The bootstrap's route."""
+
+from nextpoint.api.dependencies import Reader, TheService
+from nextpoint.api.routing import new_router
+from nextpoint.service.predictions import use_cases
+from nextpoint.spec.predictions.bootstrap import BootstrapRequest, BootstrapResult
+
+router = new_router("bootstrap", "/v1/bootstrap", 404, 413, 429)
+
+
+@router.post("", summary="Bootstrap a statistic")
+async def bootstrap(body: BootstrapRequest, service: TheService, _: Reader) -> BootstrapResult:
+    return await use_cases.bootstrap(service, body)

@@ -1,0 +1,80 @@
+"""Routes that fit, apply and evaluate calibrators."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from nextpoint.api.dependencies import Admin, Paging, Reader, TheService, Worker
+from nextpoint.api.predictions import files
+from nextpoint.api.predictions.files import DIAGRAMS, PathName
+from nextpoint.api.problems import documented
+from nextpoint.api.routing import new_router
+from nextpoint.service.predictions import use_cases
+from nextpoint.service.predictions.catalogue import CALIBRATORS
+from nextpoint.spec.predictions.calibrators import (
+    Calibrated,
+    Calibrator,
+    CalibratorEvaluation,
+    CalibratorPage,
+    CalibratorRequest,
+)
+from nextpoint.spec.predictions.scores import DiagramFormat
+from nextpoint.spec.predictions.uploads import ApplyOptions, OnUpload
+
+router = new_router("calibrators", "/v1/calibrators", 429)
+
+
+@router.get("", summary="List calibrators")
+async def list_calibrators(service: TheService, _: Reader, page: Paging) -> CalibratorPage:
+    return CalibratorPage(**await service.read(CALIBRATORS.page, page))
+
+
+@router.put("/{name}", summary="Fit a calibrator", responses=files.or_created(Calibrator, 404))
+async def fit_calibrator(
+    name: PathName, body: CalibratorRequest, response: Response, service: TheService, _: Worker
+) -> Calibrator:
+    """Fits afresh and swaps atomically. A failure keeps the old fit."""
+    calibrator = await use_cases.fit_calibrator(service, name, body)
+    response.status_code = 201 if calibrator.version == 1 else 200
+    return calibrator
+
+
+@router.get("/{name}", summary="Read a calibrator", responses=documented(404))
+async def get_calibrator(name: PathName, service: TheService, _: Reader) -> Calibrator:
+    return await service.read(CALIBRATORS.read, name)
+
+
+@router.delete("/{name}", summary="Delete a calibrator", status_code=204, responses=documented(404))
+async def delete_calibrator(name: PathName, service: TheService, _: Admin) -> None:
+    """Conformal predictors keep their own copies."""
+    await service.write(CALIBRATORS.remove, name)
+
+
+@router.post(
+    "/{name}/apply",
+    summary="Calibrate new rows",
+    response_model=Calibrated,
+    responses=files.OR_CSV,
+    openapi_extra=files.NEW_ROWS,
+)
+async def apply_calibrator(
+    name: PathName, options: Annotated[ApplyOptions, Query()], request: Request, service: TheService, _: Reader
+) -> Response:
+    """Columns are bound to the fitted classes by name. Lists without `classes` are in the fitted order."""
+    fit = await service.read(CALIBRATORS.fit, name)
+    return files.rows_reply(await use_cases.answer(service, fit, files.body_of(request), options), name, options.format)
+
+
+@router.post("/{name}/evaluate", summary="Check a calibrator on other rows", responses=documented(404, 413))
+async def evaluate_calibrator(name: PathName, body: OnUpload, service: TheService, _: Reader) -> CalibratorEvaluation:
+    return await use_cases.evaluate_calibrator(service, name, body.predictions)
+
+
+def _add_diagram(format: DiagramFormat) -> None:
+    @router.get(**files.diagram_route(format, "draw_calibrator", "The cross-validated diagram, before and after"))
+    async def draw(name: PathName, service: TheService, _: Reader) -> Response:
+        return Response(await use_cases.draw_calibrator(service, name, format), media_type=DIAGRAMS[format])
+
+
+for _format in DIAGRAMS:
+    _add_diagram(_format)

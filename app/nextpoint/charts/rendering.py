@@ -1,0 +1,32 @@
+"""A chart as a Vega-Lite specification for the page, or as an image."""
+
+from typing import Any, Literal
+
+import altair as alt
+import vl_convert
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
+PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"]
+GUIDE = "#888888"
+
+_IMAGE_STYLE = {
+    "background": "white",
+    "padding": 14,
+    "view": {"stroke": None},
+    "axis": {"gridColor": "#ececec", "labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal"},
+    "legend": {"labelFontSize": 12},
+    "title": {"anchor": "start", "fontSize": 15, "subtitleFontSize": 11, "subtitleColor": "#555555"},
+}
+
+
+def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
+    """Without colours of text or background, which the page sets for light and dark."""
+    # Validation takes longer than drawing; the tests do it.
+    return chart.to_dict(validate=False)
+
+
+def render(chart: alt.TopLevelMixin, format: Literal["png", "svg"]) -> bytes:
+    styled = specification(chart) | {"config": _IMAGE_STYLE}
+    if format == "svg":
+        return vl_convert.vegalite_to_svg(styled, allowed_base_urls=[]).encode()
+    return vl_convert.vegalite_to_png(styled, scale=2, allowed_base_urls=[])

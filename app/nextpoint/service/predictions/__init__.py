@@ -1,0 +1,1 @@
+"""Uploaded predictions, and what is fitted to them."""
