@@ -1,11 +1,23 @@
 """Routes that read an experiment's model."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from nextpoint.api.dependencies import EXPERIMENT, OutsideOption, PathName, Reader, TheService, WaitOption
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
 from nextpoint.service import readings
-from nextpoint.spec.experiments import ModelReport
-from nextpoint.spec.readings import Predictions, PredictRequest
+from nextpoint.spec.readings import (
+    MOST_OPTIMUM_SAMPLES,
+    AcquisitionRequest,
+    AcquisitionValues,
+    Importance,
+    ModelReport,
+    Optimum,
+    Predictions,
+    PredictRequest,
+)
 from nextpoint.spec.trials import Best
 
 router = new_router("model", EXPERIMENT, 404, 429)
@@ -23,6 +35,29 @@ async def predict(
     return await readings.predict(service, name, body, outside)
 
 
-@router.get("/model", summary="Describe the current model")
+@router.get("/model", summary="Describe the current model, and how well its predictions have held")
 async def get_model(name: PathName, service: TheService, _: Reader, wait: WaitOption = 30) -> ModelReport:
     return await readings.describe(service, name, wait)
+
+
+@router.get("/importance", summary="Rank the parameters by variance explained", responses=documented(409))
+async def get_importance(name: PathName, service: TheService, _: Reader, wait: WaitOption = 30) -> Importance:
+    return await readings.importance(service, name, wait)
+
+
+@router.post("/acquisition", summary="The acquisition's value at given points", responses=documented(409, 413))
+async def evaluate_acquisition(
+    name: PathName, body: AcquisitionRequest, service: TheService, _: Reader, outside: OutsideOption = "refuse"
+) -> AcquisitionValues:
+    return await readings.acquisition(service, name, body, outside)
+
+
+@router.get("/optimum", summary="The model's belief about the optimum", responses=documented(409))
+async def get_optimum(
+    name: PathName,
+    service: TheService,
+    _: Reader,
+    samples: Annotated[int, Query(ge=1, le=MOST_OPTIMUM_SAMPLES, description="How many functions to draw.")] = 256,
+    wait: WaitOption = 30,
+) -> Optimum:
+    return await readings.optimum(service, name, samples, wait)

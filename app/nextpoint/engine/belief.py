@@ -29,12 +29,13 @@ class Belief:
         """Gauss-Hermite values of the noise-free function in the user's units (`rows x nodes`), and their weights."""
         return self.warp.values(self.mean[:, None] + np.sqrt(self.variance)[:, None] * _NODES), _WEIGHTS
 
-    def predictions(self, level: float) -> list[Prediction]:
+    def predictions(self, level: float, stretch: float = 1.0) -> list[Prediction]:
+        """`stretch` multiplies the intervals' reach on the latent scale."""
         values, weights = self.outcomes()
         means = values @ weights
         # hypot does not overflow where a sum of squares would.
         stds = np.hypot.reduce((values - means[:, None]) * np.sqrt(weights), axis=1)
-        reach = -ndtri((1 - level) / 2) * np.sqrt(self.variance + self.noise) * self.warp.sign
+        reach = -stretch * ndtri((1 - level) / 2) * np.sqrt(self.variance + self.noise) * self.warp.sign
         columns = means, stds, self.warp.values(self.mean - reach), self.warp.values(self.mean + reach)
         return [
             Prediction(mean=mean, std=std, lower=lower, upper=upper)

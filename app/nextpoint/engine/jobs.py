@@ -1,12 +1,10 @@
 """What compute processes call. Each job is a pure function of its arguments, and runs alone in its process."""
 
 import logging
-from dataclasses import replace
 
 import torch
 from threadpoolctl import threadpool_limits
 
-from nextpoint.engine.planner import LEVEL
 from nextpoint.engine.strategies import strategy_for
 from nextpoint.space import fill
 from nextpoint.spec.base import Point
@@ -20,14 +18,7 @@ log = logging.getLogger(__name__)
 def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Round:
     """Without `refit` the stored hyperparameters are used as they are. A failing model gives `fallback` suggestions."""
     try:
-        answer = strategy_for(snapshot).suggest(demands, refit)
-        made = [each for served in answer.suggestions for each in served if each.predictions]
-        shown = iter(_shown(snapshot, [each.predictions or {} for each in made], LEVEL))
-        suggestions = [
-            [replace(each, predictions=next(shown)) if each.predictions else each for each in served]
-            for served in answer.suggestions
-        ]
-        return replace(answer, suggestions=suggestions)
+        return strategy_for(snapshot).suggest(demands, refit)
     except Exception as error:
         log.exception("the model of %s failed", snapshot.definition.name)
         return _fallback(snapshot, demands, f"the model failed: {type(error).__name__}: {error}"[:500])
@@ -35,14 +26,12 @@ def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Ro
 
 def predict(snapshot: Snapshot, points: list[Point], level: float) -> list[dict[str, Prediction]] | None:
     """By metric, for each point. None before the first result."""
-    predictions = strategy_for(snapshot).predict(points, level)
-    return None if predictions is None else _shown(snapshot, predictions, level)
+    return strategy_for(snapshot).predict(points, level)
 
 
 def recommend(snapshot: Snapshot) -> Recommendation | None:
     """The point that the model would bet on, tried or not. None before the first result."""
-    found = strategy_for(snapshot).recommend()
-    return found and found.model_copy(update={"predictions": _shown(snapshot, [found.predictions], LEVEL)[0]})
+    return strategy_for(snapshot).recommend()
 
 
 def warm_up() -> None:
@@ -54,11 +43,6 @@ def warm_up() -> None:
     for history in (History(), History(completed)):
         suggest(Snapshot(definition, history), [Demand(2)], refit=True)
     threadpool_limits(1)
-
-
-def _shown(snapshot: Snapshot, predictions: list[dict[str, Prediction]], level: float) -> list[dict[str, Prediction]]:
-    """Every prediction of every strategy passes through here on its way to the user."""
-    return predictions
 
 
 def _fallback(snapshot: Snapshot, demands: list[Demand], reason: str) -> Round:

@@ -9,6 +9,7 @@ import torch
 
 from nextpoint.engine import start
 from nextpoint.engine.belief import Belief
+from nextpoint.engine.checks.conformal import Correction
 from nextpoint.engine.failures import Failures
 from nextpoint.engine.fitting import Fit, Results, fit_metric
 from nextpoint.engine.scores import Acquisition, Score, Sum
@@ -45,6 +46,7 @@ class Planner(ABC):
         self.believed: dict[str, Fit] = {}
         """The same, with failed, running and just suggested points taken as known."""
         self.failures: Failures | None = None
+        self.correction = Correction(self.history.completed)
         self.leaders = np.empty((0, self.space.width))
         """The best rows of the last search, where the next one looks too."""
 
@@ -138,7 +140,7 @@ class Planner(ABC):
         return Suggestion(
             point,
             "model",
-            predictions={metric: belief.predictions(LEVEL)[0] for metric, belief in beliefs.items()},
+            predictions={metric: self.correction.apply(metric, belief, LEVEL)[0] for metric, belief in beliefs.items()},
             forecast={metric: belief.stored() for metric, belief in beliefs.items()},
         )
 
@@ -217,7 +219,7 @@ class Planner(ABC):
         found: list[dict[str, Prediction]] = []
         for offset in range(0, len(points), CHUNK):
             beliefs = self.beliefs(self.space.encode(points[offset : offset + CHUNK]))
-            columns = [belief.predictions(level) for belief in beliefs.values()]
+            columns = [self.correction.apply(metric, belief, level) for metric, belief in beliefs.items()]
             found += [dict(zip(beliefs, each, strict=True)) for each in zip(*columns, strict=True)]
         return found
 

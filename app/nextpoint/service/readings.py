@@ -1,19 +1,27 @@
 """Reading an experiment's model: predictions, the best point, and what the model is."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from nextpoint.compute.process import ComputeError
-from nextpoint.errors import Conflict, NotFound, Unavailable
+from nextpoint.errors import Busy, Conflict, NotFound, Unavailable
 from nextpoint.service import pareto, relatives, snapshots
 from nextpoint.service.asking import FAILURES_BEFORE_FALLBACK
 from nextpoint.service.context import Service
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.experiments import ModelReport
 from nextpoint.spec.points import checked_point
-from nextpoint.spec.readings import Predictions, PredictRequest
+from nextpoint.spec.readings import (
+    AcquisitionRequest,
+    AcquisitionValues,
+    Importance,
+    ModelReport,
+    Optimum,
+    Predictions,
+    PredictRequest,
+)
 from nextpoint.spec.trials import Best, Outside, Trial
 from nextpoint.spec.work import Snapshot
 from nextpoint.store import experiments
@@ -133,14 +141,39 @@ def _why_no_best(experiment: ExperimentRow) -> str:
 
 
 async def describe(service: Service, name: str, wait: float) -> ModelReport:
-    return await service.read(_describe, name, await await_model(service, name, wait))
+    report, model = await service.read(_describe, name, await await_model(service, name, wait), service.settings.device)
+    if report.kind and not model.snapshot.definition.integral:
+        # The description, with the last round's error, is most wanted when the model cannot be read.
+        with suppress(Busy, Conflict, Unavailable):
+            report.calibration = await consult(service, model, "nextpoint.engine.checks.report:calibration")
+    return report
 
 
-def _describe(tx: Transaction, name: str, needed: int) -> ModelReport:
+def _describe(tx: Transaction, name: str, needed: int, device: str) -> tuple[ModelReport, Fitted]:
     experiment = experiments.get(tx, name)
     model = tx.get(ModelRow, experiment.id)
     summary = model.summary | {"fitted_at": model.fitted_at} if model and model.summary else {}
     stale = experiment.model_revision < needed
-    return ModelReport(
+    report = ModelReport(
         observations_seen=experiment.model_observations, stale=stale, error=experiment.round_error, **summary
     )
+    return report, _fitted(tx, name, needed, device)
+
+
+async def importance(service: Service, name: str, wait: float) -> Importance:
+    return await _insight(service, await fitted(service, name, wait), "importance")
+
+
+async def acquisition(service: Service, name: str, request: AcquisitionRequest, outside: Outside) -> AcquisitionValues:
+    model = await fitted(service, name, request.wait)
+    points = await asyncio.to_thread(checked_points, model.snapshot.definition, request.points, outside)
+    return await _insight(service, model, "acquisition", points)
+
+
+async def optimum(service: Service, name: str, samples: int, wait: float) -> Optimum:
+    return await _insight(service, await fitted(service, name, wait), "optimum", samples)
+
+
+async def _insight(service: Service, model: Fitted, insight: str, *arguments: Any) -> Any:
+    reply = await consult(service, model, f"nextpoint.engine.insights.{insight}:{insight}", *arguments)
+    return reply.model_copy(update=model.freshness)

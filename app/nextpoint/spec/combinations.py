@@ -2,9 +2,11 @@
 
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.integrals import check_integrable
+from nextpoint.spec.toolbox_rules import check_toolbox
 
 
 def check_combination(definition: Definition) -> None:
     """Raises Invalid with the reason."""
     if definition.integral:
         check_integrable(definition)
+    check_toolbox(definition)

@@ -3,8 +3,6 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from pydantic import JsonValue
-
 from nextpoint.spec.base import Flag, Input, Natural, Page, PointInput, Positive, Reply, examples
 from nextpoint.spec.definition import (
     Amount,
@@ -16,7 +14,7 @@ from nextpoint.spec.definition import (
     Related,
 )
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
-from nextpoint.spec.readings import Advice, Freshness
+from nextpoint.spec.readings import Advice
 
 
 class Counts(Reply):
@@ -78,18 +76,3 @@ class Edit(Input):
     related: Related | None = None
     integral: Integral | None = None
     evaluation_price: Amount | None = None
-
-
-class ModelReport(Freshness):
-    kind: str | None = None
-    """The model in use; under `auto`, the one chosen. Null while the starting design runs."""
-    kernel: str | None = None
-    acquisition: str | None = None
-    hyperparameters: dict[str, JsonValue] = {}
-    """By metric. Its layout depends on the kind of model."""
-    fit_seconds: float | None = None
-    fitted_at: datetime | None = None
-    related: dict[str, float] = {}
-    """Each relative's learnt correlation with this experiment, from -1 to 1."""
-    error: str | None = None
-    """Why the last round of model work failed, if it did."""

@@ -1,5 +1,6 @@
 """What can be read off an experiment's model."""
 
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field, JsonValue
@@ -8,6 +9,7 @@ from nextpoint.spec import limits
 from nextpoint.spec.base import Input, Point, PointInput, Probability, Reply, Wait, examples
 
 Points = Annotated[list[PointInput], Field(min_length=1, max_length=limits.POINTS)]
+MOST_OPTIMUM_SAMPLES = 4_000
 
 
 class Prediction(Reply):
@@ -66,3 +68,120 @@ class PredictRequest(Input):
 class Predictions(Freshness):
     predictions: list[dict[str, Prediction]]
     level: float
+
+
+class LevelCoverage(Reply):
+    nominal: float
+    coverage: float
+    lower: float
+    """With `upper`, the exact 95% interval of `coverage`."""
+    upper: float
+
+
+class CheckedPoint(Reply):
+    observed: float
+    predicted: float
+    """The median."""
+    lower: float
+    upper: float
+
+
+class Scorecard(Reply):
+    """The model's uncorrected predictions against results, in the user's units."""
+
+    rows: int
+    summary: str
+    coverage: float
+    mean_width: float
+    log_score: float
+    """The mean negative log density, in nats. Lower is better."""
+    rmse: float
+    calibration_error: float
+    """The mean distance between coverage and nominal level over `levels`."""
+    levels: list[LevelCoverage]
+    points: list[CheckedPoint]
+    """The last 500, in the order of their results."""
+
+
+class Calibration(Reply):
+    level: float
+    """The nominal coverage of the intervals checked here."""
+    forecasts: Scorecard | None
+    """Of what the model predicted for each trial that it suggested, before the result came."""
+    corrected_coverage: float | None
+    """Of the same trials, with each interval corrected by the results before it."""
+    stretch: float
+    """The correction now: `predict` multiplies an interval's reach, on the model's scale, by this."""
+    leave_one_out: Scorecard | None
+    """Of each result predicted from all the others, at the current hyperparameters."""
+
+
+class ModelReport(Freshness):
+    kind: str | None = None
+    """The model in use; under `auto`, the one chosen. Null while the starting design runs."""
+    kernel: str | None = None
+    acquisition: str | None = None
+    hyperparameters: dict[str, JsonValue] = {}
+    """By metric. Its layout depends on the kind of model."""
+    fit_seconds: float | None = None
+    fitted_at: datetime | None = None
+    related: dict[str, float] = {}
+    """Each relative's learnt correlation with this experiment, from -1 to 1."""
+    error: str | None = None
+    """Why the last round of model work failed, if it did."""
+    calibration: dict[str, Calibration] = {}
+    """By metric: whether the model's uncertainty has held."""
+
+
+class Importance(Freshness):
+    """How much of the variance of the model's prediction, over the whole space, each parameter explains.
+
+    Each field is by objective, then by parameter, the most important first.
+    """
+
+    importance: dict[str, dict[str, float]]
+    """The total effects as shares that sum to 1. All are 0 when the prediction is flat."""
+    total_effects: dict[str, dict[str, float]]
+    """Sobol's total indices: a parameter with all its interactions."""
+    main_effects: dict[str, dict[str, float]]
+    """Sobol's first-order indices: a parameter alone."""
+
+
+class AcquisitionRequest(Input):
+    model_config = examples({"points": [{"lr": 0.001, "layers": 4, "optimizer": "adam"}]})
+
+    points: Points
+    wait: Wait = 30
+    """The most seconds to wait for a model that has seen every earlier tell."""
+
+
+class AcquisitionValues(Freshness):
+    acquisition: str
+    values: list[float]
+    """What the search maximises, given running and failed trials. A logarithm, except under `lcb` and `thompson`."""
+    quantity: str | None = None
+    """What `quantities` are. Null unless `acquisition.kind` or a surrogate other than the GP is in use."""
+    quantities: list[float] | None = None
+
+
+class OptimumSample(Reply):
+    parameters: Point
+    value: float
+
+
+class OptimumValue(Reply):
+    mean: float
+    lower: float
+    """With `upper`, holds the middle 90% of the samples."""
+    upper: float
+
+
+class Optimum(Freshness):
+    """Where the model believes the optimum to be: the best points of functions drawn from it."""
+
+    objective: str
+    samples: list[OptimumSample]
+    value: OptimumValue
+    entropy: float
+    """Of the samples' location, in nats, with each range cut into ten cells. It falls to 0 as they come to agree."""
+    entropy_by_parameter: dict[str, float]

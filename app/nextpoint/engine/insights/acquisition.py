@@ -1,0 +1,31 @@
+"""The acquisition at given points, as the next suggestion would see it."""
+
+import numpy as np
+
+from nextpoint.engine.insights.reading import fitted_planner
+from nextpoint.engine.planner import CHUNK
+from nextpoint.engine.scores import as_score
+from nextpoint.engine.warp import HUGE
+from nextpoint.space.axes import Array
+from nextpoint.spec.base import Point
+from nextpoint.spec.readings import AcquisitionValues
+from nextpoint.spec.work import Snapshot
+
+
+def acquisition(snapshot: Snapshot, points: list[Point]) -> AcquisitionValues:
+    planner = fitted_planner(snapshot)
+    space, history = planner.space, snapshot.history
+    if history.failed:
+        planner.write_off(space.encode(history.failed))
+    if history.pending:
+        planner.believe(space.encode(history.pending))
+    planner.random()
+    score = as_score(planner.acquisition())
+    chunks = np.split(space.encode(points), range(CHUNK, len(points), CHUNK))
+    penalised = as_score(planner.penalised(score))
+    values = np.concatenate([penalised.values(rows) for rows in chunks])
+    return AcquisitionValues(acquisition=planner.acquisition_name, values=_finite(values))
+
+
+def _finite(values: Array) -> list[float]:
+    return np.nan_to_num(values, nan=-HUGE, neginf=-HUGE, posinf=HUGE).tolist()

@@ -1,0 +1,1 @@
+"""The surrogates and acquisitions that an experiment may choose."""
