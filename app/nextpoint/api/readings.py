@@ -7,7 +7,8 @@ from fastapi import Query
 from nextpoint.api.dependencies import EXPERIMENT, OutsideOption, PathName, Reader, TheService, WaitOption
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
-from nextpoint.service import readings
+from nextpoint.service import integrals, readings
+from nextpoint.spec.integrals import IntegralReport
 from nextpoint.spec.readings import (
     MOST_OPTIMUM_SAMPLES,
     AcquisitionRequest,
@@ -61,3 +62,8 @@ async def get_optimum(
     wait: WaitOption = 30,
 ) -> Optimum:
     return await readings.optimum(service, name, samples, wait)
+
+
+@router.get("/integral", summary="The integral's estimate, its uncertainty and its history", responses=documented(409))
+async def get_integral(name: PathName, service: TheService, _: Reader, wait: WaitOption = 30) -> IntegralReport:
+    return await integrals.report(service, name, wait)

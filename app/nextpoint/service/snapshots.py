@@ -43,8 +43,8 @@ def _history(tx: Transaction, experiment: ExperimentRow, up_to: int | None) -> H
         if row.state == "running" or (up_to is not None and row.revision > up_to):
             history.pending.append(row.parameters)
         elif row.state == "completed":
-            cost = ledger.cost_of(row)
-            history.completed.append(Completed(row.parameters, row.told, row.sem or {}, cost, row.forecast, row.zero))
+            values, cost = row.told or {}, ledger.cost_of(row)
+            history.completed.append(Completed(row.parameters, values, row.sem or {}, cost, row.forecast, row.zero))
         elif row.state == "stopped":
             report = row.last_report or {}
             values = report.get("values", {}) | (row.told or {})
