@@ -41,8 +41,10 @@ class EarlyStopping(Input):
     kind: Literal["median", "successive_halving"]
     min_step: Natural = 1
     """No trial is stopped before this step. It is the first rung of successive halving."""
+    max_step: Positive | None = None
+    """No trial is stopped from this step on. Set it to the last step, so that a trial that got there can complete."""
     min_trials: Positive = 5
-    """For `median`: how many other trials must have reported a step before it can stop one."""
+    """For `median`: how many completed trials it must have to compare with."""
     reduction_factor: Annotated[int, Field(strict=True, ge=2, le=100), WHOLE] = 3
     """For `successive_halving`: one trial in this many passes each rung."""
 
