@@ -142,6 +142,7 @@ def upgrade() -> None:
         sa.Column("definition_version", sa.BigInteger(), nullable=False),
         sa.Column("revision", sa.BigInteger()),
         sa.Column("score", sa.Double()),
+        sa.Column("feasible", sa.Boolean()),
         sa.Column("lease_seconds", sa.Double()),
         sa.Column("lease_expires_at", sa.Double()),
         sa.Column("resumable", sa.Boolean(), nullable=False),

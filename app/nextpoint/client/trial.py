@@ -51,6 +51,7 @@ class Trial(Reply):
     sem: dict[str, float] | None
     cost: float | None
     zero: bool
+    feasible: bool | None
     reason: str | None
     worker: str | None
     source: str

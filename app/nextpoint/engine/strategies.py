@@ -32,7 +32,7 @@ def _needs_toolbox(snapshot: Snapshot) -> bool:
 # The first that applies is taken. Each is imported only then.
 STRATEGIES: dict[str, Callable[[Snapshot], object]] = {
     "quadrature:Quadrature": lambda snapshot: snapshot.definition.integral,
-    "goals:Goals": lambda snapshot: snapshot.definition.objectives[1:] or snapshot.definition.outcome_constraints,
+    "goals:planner_for": lambda snapshot: snapshot.definition.objectives[1:] or snapshot.definition.outcome_constraints,
     "fidelity:CostAware": lambda snapshot: snapshot.definition.fidelity or snapshot.definition.max_cost,
     "transfer:Transfer": lambda snapshot: snapshot.relatives,
     "toolbox:Toolbox": _needs_toolbox,

@@ -55,7 +55,7 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
     experiments.record_definition(tx, experiment)
     for trial in trials:
         _carry_over(trial, new, past_values, f"trial {trial.id}")
-        trial.score = ledger.score_of(new, trial)
+        ledger.assess(new, trial)
         if new.integral and trial.state == "completed":
             try:
                 results.check(new, trial.state, trial.values or {}, {}, zero=trial.zero)

@@ -36,7 +36,20 @@ def cost_of(trial: Any) -> float | None:
     return max(trial.finished_at - trial.created_at, 0.0)
 
 
-def score_of(definition: Definition, trial: TrialRow) -> float | None:
+def assess(definition: Definition, trial: TrialRow) -> None:
+    """Sets what follows from the trial's result under this definition."""
+    trial.score, trial.feasible = _score(definition, trial), _feasibility(definition, trial)
+
+
+def _feasibility(definition: Definition, trial: TrialRow) -> bool | None:
+    constraints, values = definition.outcome_constraints, trial.values or {}
+    if trial.state != "completed" or not constraints:
+        return None
+    kept = [constraint.holds(values) for constraint in constraints if constraint.metric in values]
+    return None if all(kept) and len(kept) < len(constraints) else all(kept)
+
+
+def _score(definition: Definition, trial: TrialRow) -> float | None:
     objective = definition.objectives[0]
     if trial.state != "completed" or not trial.values or objective.name not in trial.values:
         return None
@@ -79,7 +92,7 @@ def enter(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> None:
             trial.finished_at = tx.now
         if trial.revision is None:
             trial.revision = experiment.revision
-    trial.score = score_of(experiment.definition, trial)
+    assess(experiment.definition, trial)
     _count(experiment, trial, +1)
 
 

@@ -110,6 +110,8 @@ async def best(service: Service, name: str, wait: float) -> Best:
             reply.recommended = await consult(service, model, "nextpoint.engine.jobs:recommend")
         except Unavailable as error:  # The observed best is still worth having.
             reply.detail = reply.detail or error.detail
+        if not reply.recommended and not reply.detail and model.snapshot.definition.outcome_constraints:
+            reply.detail = "The model is not yet sure of any point's feasibility, so it recommends none."
     return reply
 
 

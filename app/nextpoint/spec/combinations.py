@@ -1,6 +1,7 @@
 """Which settings work together. The rest is refused when an experiment is created or edited."""
 
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.goal_rules import check_goals
 from nextpoint.spec.integrals import check_integrable
 from nextpoint.spec.toolbox_rules import check_toolbox
 
@@ -10,3 +11,4 @@ def check_combination(definition: Definition) -> None:
     if definition.integral:
         check_integrable(definition)
     check_toolbox(definition)
+    check_goals(definition)

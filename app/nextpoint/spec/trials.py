@@ -173,6 +173,8 @@ class Trial(Reply):
     sem: dict[str, float] | None
     cost: float | None
     zero: bool
+    feasible: bool | None
+    """Whether a completed trial keeps to the outcome constraints. Null without any, or if it lacks their metric."""
     reason: str | None
     """Why it failed, was abandoned, stopped or corrected."""
     worker: str | None

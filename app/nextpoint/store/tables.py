@@ -143,6 +143,7 @@ class TrialRow(Offer, Base):
     """The experiment's revision when the trial ended."""
     score: Mapped[float | None]
     """The first objective, signed so that less is better. Null unless the trial can be the best."""
+    feasible: Mapped[bool | None]
     lease_seconds: Mapped[float | None]
     lease_expires_at: Mapped[float | None]
     resumable: Mapped[bool]
