@@ -1,0 +1,1 @@
+"""Several objectives and outcome constraints, beside Ax and Optuna."""
