@@ -1,0 +1,39 @@
+"""Every script in examples/ runs as a user would run it, against the server in NEXTPOINT_URL."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+INTERPRETERS = {".py": sys.executable, ".sh": "sh"}
+
+
+def beats_the_defaults(output):
+    default, tuned = map(float, re.findall(r"(?:defaults|tuned): (\S+)", output))
+    return tuned > default
+
+
+# What an example must print, beyond printing something and ending well.
+CHECKS = {
+    "tune_sklearn.py": beats_the_defaults,
+    "shell_worker.sh": lambda output: output.count(" completed loss=") == 6 and "observed" in output,
+}
+
+
+@pytest.mark.parametrize("script", sorted(path.name for path in EXAMPLES.iterdir() if path.suffix in INTERPRETERS))
+def test_example(script, server, tmp_path):
+    path = EXAMPLES / script
+    search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    ran = subprocess.run(
+        [INTERPRETERS[path.suffix], path],
+        cwd=tmp_path,
+        env=os.environ | {"NEXTPOINT_URL": server.url, "PATH": search_path},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    assert CHECKS.get(script, bool)(ran.stdout), ran.stdout
