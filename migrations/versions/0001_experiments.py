@@ -57,6 +57,7 @@ def upgrade() -> None:
     op.create_table(
         "retired_names",
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("uid", sa.Text(), nullable=False),
         sa.Column("next_trial_id", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_retired_names"),
     )

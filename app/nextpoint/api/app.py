@@ -4,10 +4,12 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
 
 from nextpoint.api import exchange, experiments, health, predictions, problems, readings, trials
 from nextpoint.api.middleware import Observed, SameSite
 from nextpoint.service.context import Service
+from nextpoint.spec.trials import Observations
 
 ROUTERS = [
     experiments.router,
@@ -21,10 +23,11 @@ ROUTERS = [
 
 class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds what no route's signature shows: the error type and the token."""
+        """Adds what no route's signature shows: the error type, a body that may also be a file, and the token."""
         schema = super().openapi()
-        problem = problems.Problem.model_json_schema(ref_template="#/components/schemas/{model}", mode="serialization")
-        schema["components"]["schemas"] |= problem.pop("$defs") | {"Problem": problem}
+        hidden = [(problems.Problem, "serialization"), (Observations, "validation")]
+        _, found = models_json_schema(hidden, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+        schema["components"]["schemas"] = found["$defs"] | schema["components"]["schemas"]
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}, {}]
         return schema

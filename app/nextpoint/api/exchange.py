@@ -1,32 +1,141 @@
-"""Routes that take results in and out."""
+"""Routes that take results, and whole experiments, in and out."""
 
-from typing import Annotated
+import asyncio
+from typing import Annotated, Any, Literal
 
-from fastapi import Query
+from fastapi import Depends, Query, Request, Response
+from pydantic import ValidationError
 
-from nextpoint.api.dependencies import EXPERIMENT, OnceKey, OutsideOption, Paging, PathName, Reader, TheService, Worker
-from nextpoint.api.problems import documented
-from nextpoint.api.routing import new_router
+from nextpoint.api.dependencies import Anyone, OnceKey, OutsideOption, Paging, PathName, Reader, TheService, Worker
+from nextpoint.api.problems import documented, invalid
+from nextpoint.api.routing import BODY_LIMIT, bounded_body, new_router, parse_json
+from nextpoint.errors import Invalid
 from nextpoint.service import telling, trials
-from nextpoint.spec.trials import Observations, TrialPage, Trials, TrialState
+from nextpoint.service.exchange import archives, sheets
+from nextpoint.spec import limits
+from nextpoint.spec.archives import Archive
+from nextpoint.spec.base import NAME_PATTERN
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.experiments import Experiment
+from nextpoint.spec.predictions.files import DecimalMark, FileOptions
+from nextpoint.spec.sheets import Imported, TableFormat
+from nextpoint.spec.trials import Observations, TrialPage, TrialState
 
-router = new_router("trials", EXPERIMENT, 404)
+router = new_router("trials", "/v1", 404)
+
+_JOBS = "nextpoint.service.exchange"
+_MEDIA_TYPES: dict[TableFormat, str] = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_OBSERVATIONS_OR_TABLE = {
+    "required": True,
+    "description": "JSON observations, or a table: CSV, TSV, xlsx, Parquet, JSON Lines. The content type is ignored.",
+    "content": {
+        "application/json": {"schema": {"$ref": "#/components/schemas/Observations"}},
+        "text/csv": {"schema": {"type": "string"}, "example": "lr,layers,optimizer,loss\n0.01,2,sgd,0.4\n"},
+        "application/octet-stream": _BINARY,
+    },
+}
 
 
-@router.post("/observations", summary="Import past results", responses=documented(413))
+async def _file_options(
+    sheet: Annotated[str | None, Query(min_length=1, max_length=limits.LABEL, pattern=r"^[^\x00]*$")] = None,
+    decimal: DecimalMark | None = None,
+    encoding: Annotated[str | None, Query(pattern=r"^[\w-]{1,40}$")] = None,
+) -> FileOptions:
+    return FileOptions(sheet=sheet, decimal=decimal, encoding=encoding)
+
+
+@router.post(
+    "/experiments/{name}/observations",
+    summary="Import past results, or tell trials from a table",
+    responses=documented(409, 413, 429),
+    openapi_extra={"requestBody": _OBSERVATIONS_OR_TABLE},
+)
 async def import_observations(
-    name: PathName, body: Observations, service: TheService, _: Worker, once: OnceKey, outside: OutsideOption = "refuse"
-) -> Trials:
-    """All or nothing."""
-    return await service.write(telling.observe, name, body, outside, once=once)
+    name: PathName,
+    request: Request,
+    service: TheService,
+    _: Worker,
+    once: OnceKey,
+    options: Annotated[FileOptions, Depends(_file_options)],
+    outside: OutsideOption = "refuse",
+) -> Imported:
+    """All or nothing. In a table, a row whose `id` is a trial of this experiment tells it; others become new trials."""
+    content = await bounded_body(request)
+    definition = await service.read(sheets.definition_of, name)
+    if observations := await asyncio.to_thread(_as_observations, content, definition):
+        return await service.write(telling.observe, name, observations, outside, once=once)
+    sheet = await service.upload_lane.run(f"{_JOBS}.import_jobs:read_sheet", content, definition, options)
+    return await service.write(sheets.apply, name, sheet, outside, once=once)
 
 
-@router.get("/trials", summary="List trials")
+def _as_observations(content: bytes, definition: Definition) -> Observations | None:
+    """None for a table, which may be JSON too: a list of rows, lines of them, or an object of columns."""
+    try:
+        document = parse_json(content)
+    except Invalid:
+        if b'"observations"' in content[:100] and b"{" in content[:10]:
+            raise
+        return None
+    columns = {"id", *definition.by_name} - {"observations"}
+    if isinstance(document, list) or (isinstance(document, dict) and document.keys() & columns):
+        return None
+    try:
+        return Observations.model_validate(document)
+    except ValidationError as error:
+        raise invalid(error.errors(), document) from None
+
+
+@router.get(
+    "/experiments/{name}/trials",
+    summary="List trials, or download them as a table",
+    response_model=TrialPage,
+    responses={200: {"content": dict.fromkeys(_MEDIA_TYPES.values(), _BINARY)}, **documented(429)},
+)
 async def list_trials(
     name: PathName,
+    request: Request,
     service: TheService,
     _: Reader,
     page: Paging,
     state: Annotated[list[TrialState] | None, Query()] = None,
-) -> TrialPage:
-    return await service.read(trials.list_page, name, state or [], page)
+    format: Literal["json", TableFormat] = "json",
+) -> Any:
+    """A table holds every trial, unless `limit` or `cursor` is given."""
+    if format == "json":
+        return await service.read(trials.list_page, name, state or [], page)
+    paged = request.query_params.keys() & {"limit", "cursor"}
+    definition, chosen = await service.read(sheets.trials_for_export, name, state or [], page if paged else None)
+    content = await service.upload_lane.run(f"{_JOBS}.export_jobs:write_trials", definition, chosen, format)
+    return Response(content, headers=_saved_as(f"{name}.{format}"), media_type=_MEDIA_TYPES[format])
+
+
+@router.get("/experiments/{name}/export", summary="Export a whole experiment", response_model=Archive)
+async def export_experiment(name: PathName, service: TheService, _: Reader) -> Response:
+    content = await service.read(lambda tx: archives.export(tx, name).model_dump_json())
+    return Response(content, headers=_saved_as(f"{name}.json"), media_type="application/json")
+
+
+@router.post(
+    "/experiments:import",
+    summary="Import a whole experiment",
+    status_code=201,
+    responses=documented(409, 413),
+    openapi_extra={BODY_LIMIT: limits.ARCHIVE_BYTES},
+)
+async def import_experiment(
+    archive: Archive,
+    service: TheService,
+    caller: Anyone,
+    once: OnceKey,
+    name: Annotated[str | None, Query(pattern=NAME_PATTERN, description="Import under this name.")] = None,
+) -> Experiment:
+    """Takes what `GET /export` gave, on this server or another. The name must be free."""
+    archive = archives.renamed(archive, name)
+    caller.require("worker", archive.definitions[-1].name)
+    await asyncio.to_thread(archives.check, archive)
+    return await service.write(archives.restore, archive, caller, once=once)
+
+
+def _saved_as(filename: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{filename}"'}

@@ -18,6 +18,9 @@ from nextpoint.service.access import Caller
 from nextpoint.service.context import Service
 from nextpoint.spec import limits
 
+BODY_LIMIT = "x-max-body-bytes"
+"""In a route's `openapi_extra`, replaces the usual limit on its JSON body."""
+
 
 async def bounded_stream(request: Request, most: int) -> AsyncIterator[bytes]:
     """The body's chunks. One that declares too great a length is refused before any is read."""
@@ -64,6 +67,7 @@ class Route(APIRoute):
         # The fields of a model of query parameters are not marked as Query themselves.
         fields = get_flat_params(self.dependant)
         known = {field.alias for field in fields if not isinstance(field.field_info, Path | Header)}
+        most = (self.openapi_extra or {}).get(BODY_LIMIT, limits.JSON_BYTES)
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await _authenticate(request)
@@ -71,7 +75,7 @@ class Route(APIRoute):
                 raise Invalid.at(
                     name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}"
                 )
-            if self.body_field and (body := await bounded_body(request)):
+            if self.body_field and (body := await bounded_body(request, most)):
                 # A body is JSON whatever it is called: curl calls it a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
                 del request._headers

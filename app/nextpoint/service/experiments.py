@@ -2,6 +2,7 @@
 
 import secrets
 import uuid
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -40,8 +41,10 @@ def create_or_get(tx: Transaction, definition: Definition, caller: Caller) -> Ex
     return view(tx, experiment, NewExperiment)
 
 
-def insert(tx: Transaction, definition: Definition, caller: Caller) -> ExperimentRow:
-    """The caller holds the lock on the name, and has found it free."""
+def insert(
+    tx: Transaction, definition: Definition, caller: Caller, may_be_absent: Collection[str] = ()
+) -> ExperimentRow:
+    """The caller holds the lock on the name, and has found it free. `may_be_absent` names relatives."""
     if definition.seed is None:
         definition = Definition.model_validate(definition.model_dump() | {"seed": secrets.randbelow(2**31)})
     retired = tx.get(RetiredNameRow, definition.name)
@@ -57,7 +60,7 @@ def insert(tx: Transaction, definition: Definition, caller: Caller) -> Experimen
     tx.add(experiment)
     tx.flush()
     record_definition(tx, experiment)
-    relatives.link(tx, experiment, caller, before=[])
+    relatives.link(tx, experiment, caller, before=may_be_absent)
     ledger.mark_due(tx, experiment)
     return experiment
 
@@ -114,7 +117,7 @@ def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest) -> Expe
 def remove(tx: Transaction, name: str) -> None:
     tx.lock_key(f"experiment {name}")
     experiment = experiments.get(tx, name, lock=True)
-    tx.merge(RetiredNameRow(name=name, next_trial_id=experiment.next_trial_id))
+    tx.merge(RetiredNameRow(name=name, uid=experiment.uid, next_trial_id=experiment.next_trial_id))
     tx.changed[name] = experiment.signal + 1
     tx.execute(delete(ExperimentRow).where(ExperimentRow.id == experiment.id))
 

@@ -1,5 +1,7 @@
 """The experiments that one learns from."""
 
+from collections.abc import Collection
+
 from sqlalchemy import delete
 
 from nextpoint.errors import Invalid
@@ -10,7 +12,7 @@ from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, RelationRow
 
 
-def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: list[str]) -> None:
+def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: Collection[str]) -> None:
     """Binds newly named relatives by identity, so that a later experiment of the same name is never taken for one."""
     definition = experiment.definition
     kept = {row.name: row.id for row in experiments.relatives(tx, experiment) if row.name in definition.related}

@@ -10,7 +10,8 @@ from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
 from nextpoint.spec.points import Path, checked_point, point_key
-from nextpoint.spec.trials import Correction, Observation, Observations, Outside, Result, Tell, Trial, Trials
+from nextpoint.spec.sheets import Imported
+from nextpoint.spec.trials import Correction, Observation, Observations, Outside, Result, Tell, Trial
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, TrialRow
@@ -108,10 +109,11 @@ def _corrected(experiment: ExperimentRow, trial: TrialRow, correction: Correctio
     return Outcome(state, point, point_key(point), values or None, sem or None, zero, cost, reason)
 
 
-def observe(tx: Transaction, name: str, body: Observations, outside: Outside) -> Trials:
+def observe(tx: Transaction, name: str, body: Observations, outside: Outside) -> Imported:
     experiment = experiments.get(tx, name, lock=True)
     located = [(("observations", index), observation) for index, observation in enumerate(body.observations)]
-    return Trials(trials=[Trial.model_validate(trial) for trial in add_observations(tx, experiment, located, outside)])
+    made = add_observations(tx, experiment, located, outside)
+    return Imported(trials=[Trial.model_validate(trial) for trial in made])
 
 
 def add_observations(

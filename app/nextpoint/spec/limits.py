@@ -1,6 +1,7 @@
 """Bounds on input, each well above real use. docs/settings.md lists them."""
 
 JSON_BYTES = 32 * 2**20
+ARCHIVE_BYTES = 256 * 2**20
 METADATA_DEPTH = 32
 PARAMETERS = 500
 CHOICES = 1_000
@@ -10,6 +11,7 @@ METRICS = 200
 RELATIVES = 16
 ASK_COUNT = 256
 IMPORT_ROWS = 100_000
+IMPORT_COLUMNS = 1_000
 POINTS = 10_000
 PAGE = 1_000
 TEXT = 4_000

@@ -69,6 +69,8 @@ class RetiredNameRow(Base):
     __tablename__ = "retired_names"
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    uid: Mapped[str]
+    """Of the last experiment with this name, which may be imported again with the ids that it had."""
     next_trial_id: Mapped[int]
 
 
