@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -115,39 +116,54 @@ def fit_metric(
 
     `state` is an earlier `Fit.state()`: the warm start, or without `refit` the answer. A misfit is ignored.
     """
-    prior = priors(tuple(axis.width for axis in space.axes.values()))
+    density = density_of(space, results, sign, warped=warped)
     chosen: Kernel = "matern52" if kernel == "auto" else kernel
+    prior = density.priors
     warm = _stored_logs(state, len(prior.centre))
+    logs = most_likely(density, chosen, warm) if warm is None or refit else np.clip(warm, prior.low, prior.high)
+    warp = warp_at(results, logs, sign, warped=warped)
+    gp = exact_gp(results.x, warp.latent(results.values), noise_at(results, warp, logs), chosen, logs)
+    return Fit(results, warp, gp, logs)
+
+
+def density_of(space: Space, results: Results, sign: float, *, warped: bool = True) -> Density:
+    """The posterior of the hyperparameters, given the most informative of the results."""
+    linear = Warp.of(results.values, sign)
+    gaps, sem = linear.gaps(results.values), _scaled_sem(results, linear)
+    kept = _informative(gaps)
+    prior = priors(tuple(axis.width for axis in space.axes.values()))
+    return Density(results.x[kept], gaps[kept], sem[kept], prior, warped=warped)
+
+
+def warp_at(results: Results, logs: Array, sign: float, *, warped: bool = True) -> Warp:
     linear = Warp.of(results.values, sign)
     gaps = linear.gaps(results.values)
-    sem = np.minimum(results.sem, WIDEST_GAP**0.5 * linear.spread) / linear.spread
-    if warm is None or refit:
-        kept = _informative(gaps)
-        density = Density(results.x[kept], gaps[kept], sem[kept], prior, warped=warped)
-        logs = _most_likely(density, chosen, warm)
-    else:
-        logs = np.clip(warm, prior.low, prior.high)
+    softness = math.exp(logs[SOFTNESS]) + least_softness(gaps, _scaled_sem(results, linear))
+    return Warp.of(results.values, sign, softness) if warped and gaps.any() else linear
 
-    positive = np.exp(logs)
-    softness = float(positive[SOFTNESS]) + least_softness(gaps, sem)
-    warp = Warp.of(results.values, sign, softness) if warped and gaps.any() else linear
-    told = (sem * linear.spread * warp.slope(results.values)) ** 2
-    noise = np.where(np.isnan(told), positive[NOISE], told) + positive[SLACK]
+
+def told_variance(results: Results, warp: Warp) -> Array:
+    """Each result's on the latent scale. NaN where it was not told."""
+    return (_scaled_sem(results, warp) * warp.spread * warp.slope(results.values)) ** 2
+
+
+def noise_at(results: Results, warp: Warp, logs: Array) -> Array:
+    told = told_variance(results, warp)
+    return np.where(np.isnan(told), math.exp(logs[NOISE]), told) + math.exp(logs[SLACK])
+
+
+def exact_gp(x: Array, y: Array, noise: Array, kernel: Kernel, logs: Array) -> GP:
+    lengthscales, outputscale = np.exp(logs[LENGTHSCALES]), math.exp(logs[OUTPUTSCALE])
     for extra in EXTRA_NOISE:
-        try:
-            gp = GP(
-                results.x,
-                warp.latent(results.values),
-                kernel=chosen,
-                lengthscales=positive[LENGTHSCALES],
-                outputscale=float(positive[OUTPUTSCALE]),
-                noise=noise + extra,
-                mean=None,
+        with suppress(np.linalg.LinAlgError):
+            return GP(
+                x, y, kernel=kernel, lengthscales=lengthscales, outputscale=outputscale, noise=noise + extra, mean=None
             )
-        except np.linalg.LinAlgError:
-            continue
-        return Fit(results, warp, gp, logs)
     raise np.linalg.LinAlgError("the results' covariance is singular even with added noise")
+
+
+def _scaled_sem(results: Results, warp: Warp) -> Array:
+    return np.minimum(results.sem, WIDEST_GAP**0.5 * warp.spread) / warp.spread
 
 
 def _stored_logs(state: object, length: int) -> Array | None:
@@ -165,7 +181,7 @@ def _informative(gaps: Array) -> np.ndarray:
     return np.sort(np.argsort(lottery, kind="stable")[:LEARN_FROM])
 
 
-def _most_likely(density: Density, kernel: Kernel, warm: Array | None) -> Array:
+def most_likely(density: Density, kernel: Kernel, warm: Array | None) -> Array:
     prior, count = density.priors, len(density.gaps)
     if warm is None:
         starts, steps = [prior.centre], COLD_STEPS
@@ -182,5 +198,5 @@ def _most_likely(density: Density, kernel: Kernel, warm: Array | None) -> Array:
         function, np.array(starts), prior.low, prior.high, steps=steps, stride=strides, tolerance=0.01
     )
     if not np.isfinite(values.max()) and warm is not None:
-        return _most_likely(density, kernel, None)
+        return most_likely(density, kernel, None)
     return found[values.argmax()]

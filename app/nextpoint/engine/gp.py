@@ -11,7 +11,7 @@ from botorch.models.model import Model
 from botorch.settings import validate_input_scaling
 from scipy.linalg import blas, lapack
 
-from nextpoint.engine.kernels import Kernel, correlation_and_slope, squared_distances
+from nextpoint.engine.kernels import Kernel, correlation, correlation_and_slope, squared_distances
 from nextpoint.engine.likelihood import cholesky
 from nextpoint.space.axes import Array
 
@@ -86,6 +86,12 @@ class GP(Model):
         scaled = (x - self._centre) / self.lengthscales
         gradients = (pulls.sum(axis=2)[..., None] * scaled - pulls @ self._scaled) * (2 / self.lengthscales)
         return mean, variance, gradients[0], gradients[1] * (variance > LEAST_VARIANCE)[:, None]
+
+    def covariance(self, left: Array, right: Array) -> Array:
+        """The noise-free function's posterior covariance, `len(left) x len(right)`."""
+        whitened = [self._whitened(self._correlations(x)[0]) for x in (left, right)]
+        prior = correlation(self.kernel, left, right, self.lengthscales)
+        return self.outputscale * (prior - whitened[0].T @ whitened[1])
 
     def fitted(self) -> Array:
         """The posterior mean at the observations."""

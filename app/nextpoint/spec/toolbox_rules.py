@@ -42,11 +42,6 @@ def check_toolbox(definition: Definition) -> None:
             f"ordinals of over {COARSE} values, that are in no condition or constraint",
         ),
         ("/model/kernel", model.kind == "neural" and model.kernel != "auto", "`neural` has no kernel; leave it out"),
-        (
-            "/model/hyperparameters",
-            model.hyperparameters == "slice" and model.kind in ("sparse_gp", "neural"),
-            f"`slice` samples an exact GP's likelihood, which `{model.kind}` does not have; use `map`",
-        ),
     ]
     if feature := _own_method(definition):
         reason = f"an experiment with {feature} has a method of its own"
@@ -61,8 +56,6 @@ def check_toolbox(definition: Definition) -> None:
 
 def _own_method(definition: Definition) -> str | None:
     features = {
-        "several objectives": len(definition.objectives) > 1,
-        "`outcome_constraints`": definition.outcome_constraints,
         "a `fidelity`": definition.fidelity,
         "`max_cost`": definition.max_cost,
         "`related`": definition.related,
