@@ -17,6 +17,8 @@ FAILURES_BEFORE_FALLBACK = 2
 PAUSED_RETRY_SECONDS = 5.0
 # Soon, so that workers end promptly once the last leased trial has been told.
 LEASED_RETRY_SECONDS = 1.0
+# A fallback keeps its distance from this many trials, so that its time under the lock does not grow with the rest.
+SPACED_FROM = 64
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
     own = _resumable(tx, experiment, ask)
     revived = [trial for trial in own if trial.state == "abandoned"]
     places = budget.places(experiment, ask.count - len(own) + len(revived)) - len(revived)
-    offers = _offers(tx, experiment, demand, fixed, besides=revived)
+    offered = reserve.offered(tx, experiment, demand, fixed, ask.count + len(revived))
+    offers = [row for row in offered if row.retry_of not in {trial.id for trial in revived}]
     fresh = [row for row in offers if reserve.is_fresh(row, revision)]
 
     reason = _reason_not_to_wait(experiment, demand, ask, seconds_left)
@@ -99,22 +102,6 @@ def _resumable(tx: Transaction, experiment: ExperimentRow, ask: Ask) -> list[Tri
     return own[: running + budget.places(experiment, len(own) - running)]
 
 
-def _offers(
-    tx: Transaction, experiment: ExperimentRow, demand: DemandRow | None, fixed: Point, besides: list[TrialRow]
-) -> list[SuggestionRow]:
-    """What this ask may take, best first."""
-    rows = reserve.ready(tx, experiment)
-    held = [row for row in rows if demand and row.demand_id == demand.id]
-    # A free suggestion that happens to match `fixed` depends on timing, so only the queue serves such an ask.
-    free = [
-        row
-        for row in rows
-        if reserve.is_free(row) and (not fixed or (row.revision is None and reserve.matches(row.parameters, fixed)))
-    ]
-    revived = {trial.id for trial in besides}
-    return sorted((row for row in held + free if row.retry_of not in revived), key=lambda row: row.revision is not None)
-
-
 def _reason_not_to_wait(
     experiment: ExperimentRow, demand: DemandRow | None, ask: Ask, seconds_left: float
 ) -> str | None:
@@ -146,13 +133,10 @@ class _Claim:
 
     def fall_back(self, count: int, fixed: Point, reason: str) -> None:
         """Space-filling points; where the space has too few left, those held for other asks."""
-        from nextpoint.space import fill
-
         if budget.room(self.experiment, 1) == 0:
             return
         others = reserve.ready(self.tx, self.experiment)
-        taken = snapshots.tried_points(self.tx, self.experiment) + [row.parameters for row in others]
-        points = fill(self.experiment.definition, taken, count, fixed)
+        points = _untried_points(self.tx, self.experiment, [row.parameters for row in others], count, fixed)
         offer = {"source": "fallback", "fallback_reason": reason, "observations_seen": 0, "stale": self._completed > 0}
         for point in points:
             self._start(offer | {"parameters": point, "point_key": point_key(point)})
@@ -179,6 +163,21 @@ class _Claim:
         }
         self.trials.append(ledger.new_trial(self.tx, self.experiment, **trial))
         return True
+
+
+def _untried_points(
+    tx: Transaction, experiment: ExperimentRow, reserved: list[Point], count: int, fixed: Point
+) -> list[Point]:
+    """Far from the latest trials. All are read only where that hits an earlier one, as in a small finite space."""
+    from nextpoint.space import fill
+
+    definition = experiment.definition
+    if (earlier := sum(experiment.counts.values()) - SPACED_FROM) > 0:
+        latest = snapshots.tried_points(tx, experiment, first_id=experiment.next_trial_id - SPACED_FROM)
+        points = fill(definition, latest + reserved, count, fixed, unlisted=earlier)
+        if not experiments.tried_keys(tx, experiment, map(point_key, points)):
+            return points
+    return fill(definition, snapshots.tried_points(tx, experiment) + reserved, count, fixed)
 
 
 def _reply(tx: Transaction, experiment: ExperimentRow, ask: Ask, rows: list[TrialRow]) -> Asked:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from nextpoint.errors import Invalid
 from nextpoint.spec.base import Reply
@@ -10,6 +10,8 @@ from nextpoint.store.database import Transaction
 from nextpoint.store.replies import ReplyRow
 
 KEEP_SECONDS = 7 * 86_400
+_FIND = select(ReplyRow).where(ReplyRow.key == bindparam("key"))
+_KEEP = insert(ReplyRow)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Replay(Exception):
 def replay_if_served(tx: Transaction, once: Once) -> None:
     """Waits for a concurrent duplicate to end, and holds off later ones."""
     tx.lock_key(once.key)
-    stored = tx.get(ReplyRow, once.key)
+    stored = tx.connection().execute(_FIND, {"key": once.key}).first()
     if stored is None:
         return
     if stored.request_digest != once.request_digest:
@@ -38,12 +40,8 @@ def replay_if_served(tx: Transaction, once: Once) -> None:
 
 
 def remember(tx: Transaction, once: Once, reply: Reply) -> None:
-    body = reply.model_dump_json()
-    tx.add(
-        ReplyRow(
-            key=once.key, request_digest=once.request_digest, status=reply.status_code, body=body, created_at=tx.now
-        )
-    )
+    kept = {"status": reply.status_code, "body": reply.model_dump_json(), "created_at": tx.now}
+    tx.connection().execute(_KEEP, vars(once) | kept)
 
 
 def forget_old(tx: Transaction, most: int = 5_000) -> bool:

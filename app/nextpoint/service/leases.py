@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, bindparam, select
 
 from nextpoint.errors import Conflict
 from nextpoint.service import ledger, reserve
@@ -14,6 +14,8 @@ from nextpoint.store.tables import ExperimentRow, SuggestionRow, TrialRow
 
 # A point that takes its worker down must not take down every worker in turn.
 MAX_RETRIES = 2
+# Through the index on leases, which holds few that have run out, and not through an experiment's running trials.
+_LAPSED = select(TrialRow.experiment_id, TrialRow.id).where(TrialRow.lease_expires_at <= bindparam("now"))
 
 
 def heartbeat(tx: Transaction, name: str, trial_id: int) -> Trial:
@@ -44,8 +46,9 @@ def expire_in(tx: Transaction, name: str) -> None:
 def expire(tx: Transaction, experiment: ExperimentRow) -> None:
     if not experiment.counts.get("running"):
         return
-    lapsed = _running(experiment).where(TrialRow.lease_expires_at <= tx.now)
-    for trial in tx.scalars(lapsed).all():
+    lapsed = tx.execute(_LAPSED, {"now": tx.now})
+    for trial_id in sorted(row.id for row in lapsed if row.experiment_id == experiment.id):
+        trial = experiments.get_trial(tx, experiment, trial_id)
         ledger.revise(tx, experiment)
         with ledger.changing(tx, experiment, trial):
             trial.state, trial.resumable = "abandoned", True

@@ -3,13 +3,29 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Select, delete, select
+from sqlalchemy import Select, bindparam, delete, select
 
 from nextpoint.service import ledger
 from nextpoint.spec.base import Point
 from nextpoint.spec.parameters import identity
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import DemandRow, ExperimentRow, Offer, SuggestionRow
+
+_OFFERED = (
+    select(SuggestionRow)
+    .where(
+        SuggestionRow.experiment_id == bindparam("experiment"),
+        (SuggestionRow.demand_id == bindparam("demand"))
+        | (SuggestionRow.demand_id.is_(None) & ~SuggestionRow.tailored),
+    )
+    .order_by(
+        SuggestionRow.revision.is_not(None),
+        SuggestionRow.demand_id.is_(None),
+        SuggestionRow.revision.desc(),
+        SuggestionRow.id,
+    )
+)
+_FIRST_OFFERED = _OFFERED.limit(bindparam("most"))
 
 
 def suggestions(experiment: ExperimentRow) -> Select[SuggestionRow]:
@@ -20,6 +36,18 @@ def ready(tx: Transaction, experiment: ExperimentRow) -> list[SuggestionRow]:
     """In the order of serving: the queue, then the newest model's in the order in which it chose them."""
     rows = tx.scalars(suggestions(experiment))
     return sorted(rows, key=lambda row: (row.revision is not None, -(row.revision or 0), row.id))
+
+
+def offered(
+    tx: Transaction, experiment: ExperimentRow, demand: DemandRow | None, fixed: Point, most: int
+) -> Sequence[SuggestionRow]:
+    """What an ask may take, best first: the queue, what is held for it, then the newest model's."""
+    asked = {"experiment": experiment.id, "demand": demand and demand.id}
+    if not fixed:
+        return tx.scalars(_FIRST_OFFERED, asked | {"most": most}).all()
+    # A free suggestion that happens to match `fixed` depends on timing, so only the queue serves such an ask.
+    rows = tx.scalars(_OFFERED, asked)
+    return [row for row in rows if row.demand_id or (row.revision is None and matches(row.parameters, fixed))][:most]
 
 
 def demands(tx: Transaction, experiment: ExperimentRow) -> Sequence[DemandRow]:

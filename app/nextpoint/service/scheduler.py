@@ -29,6 +29,8 @@ QUIET_SECONDS = 0.25
 HURRY_WINDOW_SECONDS = 5.0
 # A job's deadline covers this many suggestions; larger batches get more time.
 SUGGESTIONS_PER_DEADLINE = 16
+# When asks come faster than the model can serve them, batches would grow without end, and their models old.
+BATCH_SECONDS = 1.0
 
 
 @dataclass
@@ -41,6 +43,8 @@ class _Activity:
     refill_wanted: bool = False
     last_event: float = 0.0
     job_seconds: float = 0.0
+    affordable: int = limits.ASK_COUNT
+    """The most suggestions that one job should make for asks that have not come yet."""
     hurried: deque[tuple[float, int]] = field(default_factory=deque)
     """When, and for how many trials, asks came that did not wait."""
 
@@ -52,7 +56,14 @@ class _Activity:
         if not self.hurried:
             return 0
         rate = sum(count for _, count in self.hurried) / max(now - self.hurried[0][0], 1.0)
-        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), limits.ASK_COUNT)
+        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), self.affordable)
+
+    def note_job(self, seconds: float, answer: Round) -> None:
+        self.job_seconds = seconds
+        fitting = answer.model.fit_seconds if answer.model else 0.0
+        if made := sum(map(len, answer.suggestions)):
+            each = max(seconds - fitting, 1e-6) / made
+            self.affordable = min(math.ceil(max(BATCH_SECONDS, 2 * fitting) / each), limits.ASK_COUNT)
 
 
 class Scheduler:
@@ -174,7 +185,7 @@ class Scheduler:
         started = time.monotonic()
         job = ("nextpoint.engine.jobs:suggest", plan.snapshot, plan.demands, plan.refit)
         answer: Round = await runner.run(*job, seconds=self._pool.seconds * deadlines)
-        activity.job_seconds = time.monotonic() - started
+        activity.note_job(time.monotonic() - started, answer)
         metrics.JOB_SECONDS.labels(kind).observe(activity.job_seconds)
         for reason in {each.fallback_reason for made in answer.suggestions for each in made} - {None}:
             log.warning("the model fell back", experiment=plan.name, cause=reason)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from sqlalchemy import bindparam, select
+
 from nextpoint.service import ledger
 from nextpoint.spec.base import Point
 from nextpoint.spec.work import Completed, History, Relative, Snapshot, Stopped
@@ -14,6 +16,12 @@ _COLUMNS = (
     *(TrialRow.state, TrialRow.parameters, TrialRow.values.label("told"), TrialRow.sem, TrialRow.zero),
     *(TrialRow.cost, TrialRow.source, TrialRow.created_at, TrialRow.finished_at),
     *(TrialRow.forecast, TrialRow.last_report, TrialRow.revision, TrialRow.id),
+)
+_TRIED = (
+    select(TrialRow.parameters)
+    .where(TrialRow.experiment_id == bindparam("experiment"), TrialRow.id >= bindparam("first"))
+    .where(TrialRow.state != "discarded")
+    .order_by(TrialRow.id)
 )
 
 
@@ -31,9 +39,8 @@ def read(
     return Snapshot(experiment.definition, history, model.state if model else {}, relatives, experiment.spent, device)
 
 
-def tried_points(tx: Transaction, experiment: ExperimentRow) -> list[Point]:
-    query = experiments.trials(experiment).where(TrialRow.state != "discarded").order_by(TrialRow.id)
-    return list(tx.scalars(query.with_only_columns(TrialRow.parameters)))
+def tried_points(tx: Transaction, experiment: ExperimentRow, *, first_id: int = 0) -> list[Point]:
+    return list(tx.scalars(_TRIED, {"experiment": experiment.id, "first": first_id}))
 
 
 def _history(tx: Transaction, experiment: ExperimentRow, up_to: int | None) -> History:

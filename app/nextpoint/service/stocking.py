@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nextpoint.service import reserve
 from nextpoint.spec import limits
 from nextpoint.spec.base import Point
-from nextpoint.spec.points import are_near, point_key
+from nextpoint.spec.points import point_key
 from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
@@ -35,6 +35,8 @@ def stock(
     tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round, reserve_size: int, *, is_refill: bool
 ) -> None:
     """Adds the answer's suggestions, drops what they crowd or replace, and holds some for the waiting asks."""
+    from nextpoint.space import crowded
+
     waiting = {}
     for demand in reserve.demands(tx, experiment):
         if demand.expires_at > tx.now:
@@ -45,16 +47,16 @@ def stock(
     old = reserve.ready(tx, experiment)
     unseen = [row for row in old if row.id not in plan.pending_ids]
     # Of two points that were chosen in ignorance of each other, the newer model's stays.
-    replaceable = [row for row in unseen if row.revision is not None and row.demand_id is None]
+    replaceable = {row for row in unseen if row.revision is not None and row.demand_id is None}
     if is_refill:
-        replaceable = [row for row in replaceable if not reserve.is_fresh(row, plan.revision)]
+        replaceable = {row for row in replaceable if not reserve.is_fresh(row, plan.revision)}
     rivals = _trials_since(tx, experiment, plan) + [row.parameters for row in unseen if row not in replaceable]
 
     new: list[SuggestionRow] = []
     for demand_id, demanded, made in zip([*plan.fixed_demand_ids, None], plan.demands, answer.suggestions, strict=True):
         if demand_id is None or demand_id in waiting:
-            clear = [each for each in made if not any(are_near(definition, each.parameters, rival) for rival in rivals)]
-            new += [_row(experiment, plan, each, demand_id) for each in clear]
+            beaten = crowded(definition, [each.parameters for each in made], rivals)
+            new += [_row(experiment, plan, each, demand_id) for each, out in zip(made, beaten, strict=True) if not out]
         if len(made) < demanded.count and not is_refill:
             for demand in waiting.values():
                 demand.short |= demand.id == demand_id if demand.fixed else demand_id is None
@@ -70,11 +72,11 @@ def stock(
             free = free[missing:]
 
     room = reserve_size - len(free)
-    for row in old:
+    replaced = crowded(definition, [row.parameters for row in old], [row.parameters for row in new])
+    for row, is_replaced in zip(old, replaced, strict=True):
         if row.revision is None or row.demand_id is not None:
             continue
-        crowded = row in replaceable and any(are_near(definition, row.parameters, each.parameters) for each in new)
-        if row.tailored or crowded or (room <= 0 and row.revision < plan.revision):
+        if row.tailored or (is_replaced and row in replaceable) or (room <= 0 and row.revision < plan.revision):
             tx.delete(row)
         else:
             room -= 1

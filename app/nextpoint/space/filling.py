@@ -30,16 +30,21 @@ def check_satisfiable(definition: Definition, fixed: Point | None = None) -> Non
         raise Invalid.at("fixed" if fixed else "parameter_constraints", detail=detail)
 
 
-def fill(definition: Definition, taken: list[Point], count: int, fixed: Point | None = None) -> list[Point]:
-    """Feasible points far from those taken, and new unless repeats are allowed. Fewer only when none is left."""
-    return list(islice(_lonely_points(Space(definition, fixed), taken), count))
+def fill(
+    definition: Definition, taken: list[Point], count: int, fixed: Point | None = None, *, unlisted: int = 0
+) -> list[Point]:
+    """Feasible points far from those taken, and new unless repeats are allowed. Fewer only when none is left.
+
+    The draws follow the number of points taken, so a caller that lists only some says how many are `unlisted`.
+    """
+    return list(islice(_lonely_points(Space(definition, fixed), taken, unlisted), count))
 
 
-def _lonely_points(space: Space, taken: list[Point]) -> Iterator[Point]:
+def _lonely_points(space: Space, taken: list[Point], unlisted: int) -> Iterator[Point]:
     taken = list(taken)
     rows = space.encode(taken)
     while True:
-        rng = np.random.default_rng([space.definition.seed or 0, len(taken)])
+        rng = np.random.default_rng([space.definition.seed or 0, len(taken) + unlisted])
         point = _sampled(space, rows, rng)
         if point is None:
             break

@@ -2,40 +2,19 @@
 
 import hashlib
 import json
-import math
 
 from nextpoint.errors import Fault, Invalid, pointer
 from nextpoint.spec.base import Point, Value
 from nextpoint.spec.definition import Definition, is_active
-from nextpoint.spec.parameters import FloatParameter, IntParameter, Parameter, identity, is_number, shown
+from nextpoint.spec.parameters import FloatParameter, IntParameter, Parameter, is_number, shown
 
 Path = tuple[str | int, ...]
-# As a share of a parameter's range.
-NEAR = 2e-3
 
 
 def point_key(point: Point) -> str:
     """Equal for two points exactly when they are the same point."""
     items = sorted((name, float(value) + 0.0 if is_number(value) else value) for name, value in point.items())
     return hashlib.blake2b(json.dumps(items).encode(), digest_size=16).hexdigest()
-
-
-def are_near(definition: Definition, one: Point, other: Point) -> bool:
-    """Whether evaluating both would be waste: they differ by a hair in continuous values, and in no others."""
-    if one.keys() != other.keys():
-        return False
-    for name, value in one.items():
-        if identity(value) == identity(other[name]):
-            continue
-        parameter = definition.by_name[name]
-        if not isinstance(parameter, FloatParameter) or parameter.step:
-            return False
-        first, second, (low, high) = float(value), float(other[name]), parameter.bounds
-        if parameter.log:
-            first, second, low, high = map(math.log, (first, second, low, high))
-        if abs(first - second) > NEAR * (high - low):
-            return False
-    return True
 
 
 def checked_point(definition: Definition, point: Point, path: Path, *, keep_outside: bool = False) -> Point:

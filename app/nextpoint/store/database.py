@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 from nextpoint.errors import Invalid, Unavailable
@@ -18,6 +18,8 @@ BUSY_SECONDS = 30
 POSTGRES_WRITERS = 8
 READERS = 4
 _JSON: dict[str, Any] = {"json_serializer": partial(json.dumps, allow_nan=False), "json_deserializer": from_json}
+_CLOCK = text("SELECT extract(epoch FROM clock_timestamp())")
+_LOCK = text("SELECT pg_advisory_xact_lock(CAST(:number AS bigint))")
 
 
 class Transaction(Session):
@@ -35,14 +37,14 @@ class Transaction(Session):
     def now(self) -> float:
         """Seconds since the epoch by the database's clock, which all replicas share."""
         if self.is_postgres:
-            return float(self.execute(text("SELECT extract(epoch FROM clock_timestamp())")).scalar_one())
+            return float(self.connection().execute(_CLOCK).scalar_one())
         return time.time()
 
     def lock_key(self, key: str) -> None:
         """Holds off other writers that lock the same key, for a row that may not exist yet."""
         if self.is_postgres:  # SQLite has one writer anyway.
             number = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
-            self.execute(select(func.pg_advisory_xact_lock(number)))
+            self.connection().execute(_LOCK, {"number": number})
 
 
 class Database:
@@ -112,9 +114,10 @@ def _sqlite_engine(url: URL, connections: int, *, writes: bool) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        if writes:
-            flush = "FULL" if connection.get_execution_options()["durable"] else "NORMAL"
+        flush = "FULL" if connection.get_execution_options()["durable"] else "NORMAL"
+        if writes and connection.info.get("flush") != flush:
             connection.exec_driver_sql(f"PRAGMA synchronous={flush}")
+            connection.info["flush"] = flush
         # A deferred transaction that reads and then writes fails at once, whatever the busy timeout.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
 

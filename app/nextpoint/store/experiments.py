@@ -2,17 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, bindparam, select
 
 from nextpoint.errors import NotFound
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, RelationRow, TrialRow
 
+# What every ask or tell runs is built once, since building a statement costs more than running it.
+_BY_NAME = select(ExperimentRow).where(ExperimentRow.name == bindparam("name"))
+# FOR NO KEY UPDATE, which unlike FOR UPDATE lets others insert rows that refer to this one.
+_LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_TRIAL = select(TrialRow).where(TrialRow.experiment_id == bindparam("experiment"), TrialRow.id == bindparam("id"))
+_WITH_KEYS = select(TrialRow.point_key, TrialRow.state).where(
+    TrialRow.experiment_id == bindparam("experiment"), TrialRow.point_key.in_(bindparam("keys"))
+)
+
 
 def find(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow | None:
-    query = select(ExperimentRow).where(ExperimentRow.name == name)
-    # FOR NO KEY UPDATE, which unlike FOR UPDATE lets others insert rows that refer to this one.
-    return tx.scalar(query.with_for_update(key_share=True) if lock else query)
+    return tx.scalar(_LOCKED_BY_NAME if lock else _BY_NAME, {"name": name})
 
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow:
@@ -34,7 +41,7 @@ def trials(experiment: ExperimentRow) -> Select[TrialRow]:
 
 
 def get_trial(tx: Transaction, experiment: ExperimentRow, trial_id: int) -> TrialRow:
-    trial = tx.get(TrialRow, (experiment.id, trial_id))
+    trial = tx.scalar(_TRIAL, {"experiment": experiment.id, "id": trial_id})
     if trial is None:
         raise NotFound(f"Experiment {experiment.name!r} has no trial {trial_id}.")
     return trial
@@ -48,7 +55,6 @@ def best_trial(tx: Transaction, experiment: ExperimentRow) -> TrialRow | None:
 
 def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Iterable[str]) -> set[str]:
     """Those of the point keys that a trial has."""
-    query = trials(experiment).where(TrialRow.point_key.in_(keys))
     # Filtered here, so that the planner is not tempted by the index on state.
-    rows = tx.execute(query.with_only_columns(TrialRow.point_key, TrialRow.state))
+    rows = tx.execute(_WITH_KEYS, {"experiment": experiment.id, "keys": list(keys)})
     return {key for key, state in rows if state != "discarded"}
