@@ -55,16 +55,7 @@ def test_a_reader_can_change_nothing(server, name):
     allowed = {route for route in routes(server) if status(server, *route, headers) != 403}
     assert {route for route in routes(server) if route[0] == "GET"} <= allowed
     # Creation checks its body first, since that names the experiment.
-    reading = (
-        "/predict",
-        "/apply",
-        "/evaluate",
-        "/acquisition",
-        "/bootstrap",
-        "/v1/experiments",
-        ":import",
-        ":preview",
-    )
+    reading = ("/predict", "/apply", "/evaluate", "/acquisition", "/bootstrap", "/preview", "/experiments", ":import")
     assert [path for method, path in allowed if method != "GET" and not path.endswith(reading)] == []
     checked(server.http.post("/v1/experiments", json={"name": name, "parameters": [X]}, headers=headers), 403)
 

@@ -26,7 +26,7 @@ def count(tx):
 
 def test_an_error_undoes_the_whole_transaction(database):
     with pytest.raises(Invalid), database.write() as tx:
-        tx.add(RetiredNameRow(name="a", next_trial_id=1))
+        tx.add(RetiredNameRow(name="a", uid="u", next_trial_id=1))
         tx.flush()
         raise Invalid("no")
     with database.read() as tx:
@@ -37,7 +37,7 @@ def test_a_reader_sees_one_moment_and_blocks_no_writer(database):
     with database.read() as reader:
         assert count(reader) == 0
         with database.write() as tx:
-            tx.add(RetiredNameRow(name="a", next_trial_id=1))
+            tx.add(RetiredNameRow(name="a", uid="u", next_trial_id=1))
         assert count(reader) == 0
 
 
@@ -48,7 +48,7 @@ def test_writers_in_separate_pools_lose_no_update(database, database_url):
                 with own.write(durable=False) as tx:
                     tx.lock_key("a")
                     row = tx.get(RetiredNameRow, "a")
-                    tx.merge(RetiredNameRow(name="a", next_trial_id=row.next_trial_id + 1 if row else 1))
+                    tx.merge(RetiredNameRow(name="a", uid="u", next_trial_id=row.next_trial_id + 1 if row else 1))
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(add_twenty, range(4)))

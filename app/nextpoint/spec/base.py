@@ -68,7 +68,11 @@ def _depth(value: JsonValue) -> int:
 def _small_json(value: dict[str, JsonValue]) -> dict[str, JsonValue]:
     if _depth(value) > limits.METADATA_DEPTH:
         raise ValueError(f"metadata may nest at most {limits.METADATA_DEPTH} deep")
-    if len(json.dumps(value, allow_nan=False, ensure_ascii=False).encode()) > limits.METADATA_BYTES:
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+    except ValueError:
+        raise ValueError("metadata may not hold NaN or infinity; send them as text") from None
+    if len(text.encode()) > limits.METADATA_BYTES:
         raise ValueError(f"metadata may take at most {limits.METADATA_BYTES} bytes as JSON")
     return value
 
