@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import admin, backup, experiments, history, readings, run, server, trials
+from nextpoint.cli import admin, backup, experiments, history, predictions, readings, run, server, trials
 from nextpoint.cli.common import ExitCode, note
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
@@ -16,6 +16,7 @@ app.add_typer(run.app)
 app.add_typer(trials.app)
 app.add_typer(history.app)
 app.add_typer(readings.app)
+app.add_typer(predictions.app)
 app.add_typer(admin.app)
 app.add_typer(backup.app)
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from nextpoint.client.experiment import Experiment
+from nextpoint.client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
+from nextpoint.client.predictions.replies import Bootstrap
 from nextpoint.client.readings import Status
 from nextpoint.client.transport import Transport, given, route
 
@@ -24,6 +26,9 @@ class Client:
         connect_seconds: float | None = None,
     ) -> None:
         self.transport = Transport(url, token, retry_seconds=retry_seconds, connect_seconds=connect_seconds)
+        self.predictions = Uploads(self.transport)
+        self.calibrators = Calibrators(self.transport)
+        self.conformal = ConformalPredictors(self.transport)
 
     def __repr__(self) -> str:
         return f"Client({self.transport.url!r})"
@@ -51,3 +56,10 @@ class Client:
 
     def experiments(self) -> list[Status]:
         return [Status.parse(reply) for reply in self.transport.pages(route("experiments"), "experiments")]
+
+    def bootstrap(self, data: Any = None, *, statistic: str = "mean", **settings: Any) -> Bootstrap:
+        """How much a statistic of `data`, a list or an array, would vary from sample to sample.
+
+        `settings` are the request's other fields: `method`, `family`, `interval`, `paired` and so on.
+        """
+        return bootstrap(self.transport, data=data, statistic=statistic, **settings)

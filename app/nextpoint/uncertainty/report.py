@@ -20,3 +20,8 @@ def report(data: Predictions, options: ReportOptions | None = None) -> Scores:
 
 def calibration_error(scores: Scores) -> float:
     return (scores.calibration_error or 0.0) if scores.kind == "regression" else scores.ece
+
+
+def change_in_words(before: Scores, after: Scores) -> str:
+    name = "calibration error" if before.kind == "regression" else "ECE"
+    return f"the {name} from {calibration_error(before):.3g} to {calibration_error(after):.3g}"

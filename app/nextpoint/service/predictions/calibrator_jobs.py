@@ -6,10 +6,9 @@ from nextpoint.service.predictions.catalogue import Draft
 from nextpoint.service.predictions.classes import bound
 from nextpoint.service.predictions.states import Fit, FitState
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorEvaluation, CalibratorRequest
-from nextpoint.spec.predictions.scores import Scores
 from nextpoint.uncertainty import calibrators
 from nextpoint.uncertainty.data import Predictions
-from nextpoint.uncertainty.report import calibration_error, report
+from nextpoint.uncertainty.report import calibration_error, change_in_words, report
 
 SAME_ROWS = "These are the rows that it was fitted on, so the result flatters it."
 
@@ -25,11 +24,7 @@ def fit(database_url: str, request: CalibratorRequest) -> Draft:
         calibration=Calibration(method=fitted.method, parameters=fitted.parameters),
         calibration_error=calibration_error(fitted.after),
     )
-    summary = (
-        f"In {fitted.folds}-fold cross-validation, {fitted.method.replace('_', ' ')} takes "
-        f"{_change(fitted.before, fitted.after)}."
-    )
-    fields = {"predictions": source.model_dump(), "kind": data.kind, "rows": len(data), "summary": summary}
+    fields = {"predictions": source.model_dump(), "kind": data.kind, "rows": len(data)}
     return Draft(fitted.model_dump(mode="json") | fields, state.model_dump_json())
 
 
@@ -50,12 +45,7 @@ def evaluate(database_url: str, fit: Fit, name: str) -> CalibratorEvaluation:
         before=before,
         after=after,
         holds=holds,
-        summary=f"The calibrator {verdict}: here it takes {_change(before, after)}, "
+        summary=f"The calibrator {verdict}: here it takes {change_in_words(before, after)}, "
         f"against {fit.state.calibration_error:.3g} when fitted.",
         notices=[SAME_ROWS] if upload.state.fingerprint == fit.state.fingerprint else [],
     )
-
-
-def _change(before: Scores, after: Scores) -> str:
-    name = "calibration error" if before.kind == "regression" else "ECE"
-    return f"the {name} from {calibration_error(before):.3g} to {calibration_error(after):.3g}"

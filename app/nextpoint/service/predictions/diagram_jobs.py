@@ -1,16 +1,15 @@
 """Reliability diagrams, drawn in a compute process."""
 
-from collections.abc import Mapping
-
+import altair as alt
 from pydantic_core import to_json
 
-from nextpoint.charts.reliability import reliability_diagram
+from nextpoint.charts.reliability import UNCALIBRATED, cross_validated_diagram, reliability_diagram
 from nextpoint.charts.rendering import render, specification
 from nextpoint.service.predictions import arrays
 from nextpoint.service.predictions.calibrator_jobs import SAME_ROWS, before_and_after
 from nextpoint.service.predictions.states import FitState
 from nextpoint.spec.predictions.calibrators import Calibrator
-from nextpoint.spec.predictions.scores import DiagramFormat, DiagramOptions, ReportOptions, Scores
+from nextpoint.spec.predictions.scores import DiagramFormat, DiagramOptions, ReportOptions
 from nextpoint.uncertainty.report import overall_scores
 
 
@@ -20,18 +19,17 @@ def of_upload(
     upload = arrays.load(database_url, name)
     scoring = ReportOptions(**options.model_dump(exclude={"calibrator"}))
     if calibrator is None:
-        return _drawn({"As uploaded": overall_scores(upload.data, scoring)}, name, "", format)
+        return _drawn(reliability_diagram({UNCALIBRATED: overall_scores(upload.data, scoring)}, name), format)
     before, after = (overall_scores(data, scoring) for data in before_and_after(upload, calibrator))
+    title = f"{name}, calibrated by {options.calibrator}"
     note = SAME_ROWS if upload.state.fingerprint == calibrator.fingerprint else ""
-    return _drawn({"Before": before, "After": after}, f"{name}, calibrated by {options.calibrator}", note, format)
+    return _drawn(reliability_diagram({"Before": before, "After": after}, title, note), format)
 
 
 def of_calibrator(calibrator: Calibrator, format: DiagramFormat) -> bytes:
     title = f"{calibrator.predictions.name}, calibrated by {calibrator.name}"
-    note = f"After is cross-validated in {calibrator.folds} folds."
-    return _drawn({"Before": calibrator.before, "After": calibrator.after}, title, note, format)
+    return _drawn(cross_validated_diagram(calibrator, title), format)
 
 
-def _drawn(series: Mapping[str, Scores], title: str, note: str, format: DiagramFormat) -> bytes:
-    chart = reliability_diagram(series, title, note)
+def _drawn(chart: alt.TopLevelMixin, format: DiagramFormat) -> bytes:
     return to_json(specification(chart)) if format == "json" else render(chart, format)

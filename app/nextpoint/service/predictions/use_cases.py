@@ -19,7 +19,7 @@ from nextpoint.spec.predictions.bootstrap import BootstrapRequest, BootstrapResu
 from nextpoint.spec.predictions.calibrators import Calibrator, CalibratorEvaluation, CalibratorRequest
 from nextpoint.spec.predictions.conformal import ConformalEvaluation, ConformalPredictor, ConformalRequest
 from nextpoint.spec.predictions.scores import DiagramFormat, DiagramOptions, ReportOptions, Scores
-from nextpoint.spec.predictions.uploads import ApplyOptions, Preview, Upload, UploadOptions
+from nextpoint.spec.predictions.uploads import ApplyOptions, Preview, RowOptions, Upload, UploadOptions
 
 Body = AsyncIterator[bytes]
 
@@ -87,6 +87,10 @@ async def answer(service: Service, fit: Fit, body: Body, options: ApplyOptions) 
     start = await _next_piece(body, SMALL_BYTES)
     if bool(start) == bool(options.predictions):
         raise Invalid("Send rows as the body, or name an upload with predictions=, but not both.")
+    if options.predictions and (
+        unused := options.model_dump(include=set(RowOptions.model_fields), exclude_defaults=True)
+    ):
+        raise Invalid.at(next(iter(unused)), detail="is about a file, and an upload has already been read")
     if start and len(start) <= SMALL_BYTES and not start.startswith(_PACKED):
         # The first call imports the module, which must not hold up the event loop either.
         return await asyncio.to_thread(lambda: resolve_name(f"{__package__}.answers:as_bytes")("", fit, start, options))

@@ -53,6 +53,7 @@ class CalibratorSummary(Stored):
 
 
 class CalibratorFit(Calibration):
+    summary: str
     classes: list[str] | None
     before: Scores
     after: Scores

@@ -23,7 +23,12 @@ ROWS_PER_CALL = 1_000
 """A resample of fewer rows costs as much as one of this many."""
 
 
+def resampled_rows(rows: int, groups: int) -> int:
+    """The cost of one resample."""
+    return max(rows, ROWS_PER_CALL * groups)
+
+
 def check_resampling(rows: int, resamples: int, groups: int = 0) -> None:
-    most = RESAMPLED_VALUES // max(rows, ROWS_PER_CALL * groups)
+    most = RESAMPLED_VALUES // resampled_rows(rows, groups)
     if resamples > most:
         raise Invalid.at("resamples", detail=f"these {rows:,} rows allow at most {most:,} resamples")

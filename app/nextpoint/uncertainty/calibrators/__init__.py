@@ -8,11 +8,12 @@ import numpy as np
 
 from nextpoint.errors import Invalid
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorFit, CalibratorSettings, Method, Parameters
+from nextpoint.spec.predictions.scores import ReportOptions
 from nextpoint.uncertainty import regression
 from nextpoint.uncertainty.calibrators import histogram, isotonic, label_smoothing, platt, temperature, variance
 from nextpoint.uncertainty.classification import log_losses
 from nextpoint.uncertainty.data import Classification, Predictions, Regression
-from nextpoint.uncertainty.report import overall_scores
+from nextpoint.uncertainty.report import change_in_words, overall_scores
 
 FOLDS = 5
 
@@ -49,11 +50,13 @@ def fit(data: Predictions, settings: CalibratorSettings, seed: int) -> Calibrati
     return _fit(_choose(data, methods, settings, seed)[0] if len(methods) > 1 else methods[0], data, settings)
 
 
-def fit_and_score(data: Predictions, settings: CalibratorSettings, seed: int) -> CalibratorFit:
+def fit_and_score(
+    data: Predictions, settings: CalibratorSettings, seed: int, scoring: ReportOptions | None = None
+) -> CalibratorFit:
     method, held_out, losses = _choose(data, _candidates(data, settings), settings, seed)
-    before, after = overall_scores(uncalibrated(data)), overall_scores(held_out)
+    before, after = overall_scores(uncalibrated(data), scoring), overall_scores(held_out, scoring)
     del held_out
-    notices = []
+    folds, notices = min(FOLDS, len(data)), []
     if losses[method] > _log_loss(data):
         notices.append("On held-out rows the log loss is worse with this calibrator than without.")
     if before.kind != "regression" and before.accuracy == 1:
@@ -63,7 +66,8 @@ def fit_and_score(data: Predictions, settings: CalibratorSettings, seed: int) ->
         classes=None if data.kind == "top_class" else data.classes,
         before=before,
         after=after,
-        folds=min(FOLDS, len(data)),
+        folds=folds,
+        summary=f"In {folds}-fold cross-validation, {method.replace('_', ' ')} takes {change_in_words(before, after)}.",
         candidates=losses,
         notices=notices,
     )

@@ -1,0 +1,123 @@
+"""`client.predictions`, `client.calibrators` and `client.conformal`. Keyword arguments are those of the routes."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from nextpoint.client.predictions import replies
+from nextpoint.client.predictions.rows import Rows, request_body
+from nextpoint.client.transport import Transport, given, route
+
+# As long as the server lets one job run.
+JOB_SECONDS = 900.0
+
+Image = Literal["png", "svg"]
+Full = TypeVar("Full", bound=replies.Stored)
+Listed = TypeVar("Listed", bound=replies.Stored)
+
+
+class _Collection(Generic[Full, Listed]):
+    _key: ClassVar[str]
+    _full: type[Full]
+    _listed: type[Listed]
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+
+    def get(self, name: str) -> Full:
+        return self._full.parse(self._call("GET", name))
+
+    def list(self) -> list[Listed]:
+        return [self._listed.parse(reply) for reply in self._transport.pages(route(self._key), self._key)]
+
+    def delete(self, name: str) -> None:
+        self._transport.request("DELETE", route(self._key, name))
+
+    def _call(self, method: str, *segments: str, **request: Any) -> Any:
+        return self._transport.json(method, route(self._key, *segments), wait=JOB_SECONDS, keyed=False, **request)
+
+    def _file(self, method: str, *segments: str, **request: Any) -> bytes:
+        path = route(self._key, *segments)
+        return self._transport.request(method, path, wait=JOB_SECONDS, keyed=False, **request).content
+
+
+class Uploads(_Collection[replies.Upload, replies.Upload]):
+    _key, _full, _listed = "predictions", replies.Upload, replies.Upload
+
+    def upload(self, name: str, rows: Rows, **columns: Any) -> replies.Upload:
+        """Stores a file, a data frame, or arrays such as `{"labels": y, "probabilities": p, "classes": names}`.
+
+        `columns` say what holds what, where that is not plain: `label="y", probabilities=["cat", "dog"]`.
+        """
+        return replies.Upload.parse(self._call("PUT", name, query=columns, **request_body(rows)))
+
+    def calibration(self, name: str, **options: Any) -> replies.Scores:
+        """The scores. `options` are `bins`, `binning`, `level`, `resamples` and `seed`."""
+        return replies.Scores.parse(self._call("GET", name, "calibration", query=options))
+
+    def diagram(self, name: str, format: Image = "png", *, calibrator: str | None = None, **options: Any) -> bytes:
+        """The reliability diagram; with a `calibrator`, before and after it."""
+        return self._file("GET", name, f"reliability.{format}", query={"calibrator": calibrator, **options})
+
+
+class Calibrators(_Collection[replies.Calibrator, replies.FitSummary]):
+    _key, _full, _listed = "calibrators", replies.Calibrator, replies.FitSummary
+
+    def fit(self, name: str, predictions: str, *, method: str = "auto", **settings: Any) -> replies.Calibrator:
+        """Fits one on the upload `predictions`, in place of any that has this name."""
+        body = given(predictions=predictions, method=method, **settings)
+        return replies.Calibrator.parse(self._call("PUT", name, body=body))
+
+    def apply(self, name: str, rows: Rows | None = None, **options: Any) -> replies.Calibrated:
+        """Calibrates `rows`, or those of the upload that `predictions=` names."""
+        return replies.Calibrated.parse(self._call("POST", name, "apply", query=options, **request_body(rows)))
+
+    def apply_csv(self, name: str, rows: Rows | None = None, **options: Any) -> bytes:
+        return self._file("POST", name, "apply", query={**options, "format": "csv"}, **request_body(rows))
+
+    def evaluate(self, name: str, predictions: str) -> replies.CalibratorEvaluation:
+        """Whether it still holds on another upload."""
+        reply = self._call("POST", name, "evaluate", body={"predictions": predictions})
+        return replies.CalibratorEvaluation.parse(reply)
+
+    def diagram(self, name: str, format: Image = "png") -> bytes:
+        """The reliability diagram of its own rows: before, and cross-validated after."""
+        return self._file("GET", name, f"reliability.{format}")
+
+
+class ConformalPredictors(_Collection[replies.ConformalPredictor, replies.FitSummary]):
+    _key, _full, _listed = "conformal", replies.ConformalPredictor, replies.FitSummary
+
+    def fit(
+        self,
+        name: str,
+        predictions: str,
+        *,
+        alpha: float = 0.1,
+        score: str | None = None,
+        calibrator: str | Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> replies.ConformalPredictor:
+        """Fits one on the upload `predictions`, in place of any that has this name.
+
+        `calibrator` names one that was fitted on other rows; `{"method": ...}` fits one on a split of these.
+        """
+        body = given(predictions=predictions, alpha=alpha, score=score, calibrator=calibrator, **settings)
+        return replies.ConformalPredictor.parse(self._call("PUT", name, body=body))
+
+    def predict(self, name: str, rows: Rows | None = None, **options: Any) -> replies.ConformalPredictions:
+        """Sets or intervals for the model's raw outputs. `p_values=True` adds each class's p-value."""
+        reply = self._call("POST", name, "predict", query=options, **request_body(rows))
+        return replies.ConformalPredictions.parse(reply)
+
+    def predict_csv(self, name: str, rows: Rows | None = None, **options: Any) -> bytes:
+        return self._file("POST", name, "predict", query={**options, "format": "csv"}, **request_body(rows))
+
+    def evaluate(self, name: str, predictions: str) -> replies.ConformalEvaluation:
+        """Its coverage of another upload."""
+        reply = self._call("POST", name, "evaluate", body={"predictions": predictions})
+        return replies.ConformalEvaluation.parse(reply)
+
+
+def bootstrap(transport: Transport, **fields: Any) -> replies.Bootstrap:
+    reply = transport.json("POST", route("bootstrap"), given(**fields), wait=JOB_SECONDS, keyed=False)
+    return replies.Bootstrap.parse(reply)

@@ -1,0 +1,244 @@
+"""Replies about predictions. The OpenAPI schema describes each field."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from nextpoint.client.replies import Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval(Reply):
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stored(Reply):
+    name: str
+    uid: str
+    version: int
+    kind: str
+    rows: int
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload(Stored):
+    format: str
+    dropped: int
+    classes: list[str] | None
+    groups: list[str] | None
+    columns: dict[str, Any]
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bin(Reply):
+    low: float
+    high: float
+    count: int
+    confidence: float | None
+    accuracy: float | None
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Level(Interval):
+    nominal: float
+    coverage: float
+    mean_width: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise(Reply):
+    expected: float
+    upper: float
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores(Reply):
+    """Those that the predictions do not support are None."""
+
+    kind: str
+    rows: int
+    summary: str
+    noise: Noise | None
+    intervals: dict[str, Interval] | None
+    groups: dict[str, "Scores"] | None
+
+    accuracy: float | None
+    ece: float | None
+    mce: float | None
+    classwise_ece: float | None
+    brier: float | None
+    brier_sum: float | None
+    log_loss: float | None
+    bins: list[Bin] | None
+
+    rmse: float | None
+    mae: float | None
+    level: float | None
+    coverage: float | None
+    mean_width: float | None
+    interval_score: float | None
+    sharpness: float | None
+    log_score: float | None
+    crps: float | None
+    calibration_error: float | None
+    crossed: int | None
+    levels: list[Level] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Reply):
+    name: str
+    uid: str
+    version: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSummary(Stored):
+    predictions: Source
+    summary: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration(Reply):
+    method: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrator(FitSummary, Calibration):
+    classes: list[str] | None
+    before: Scores
+    after: Scores
+    """Cross-validated."""
+    folds: int
+    candidates: dict[str, float]
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrated(Reply):
+    version: int
+    classes: list[str] | None
+    probabilities: list[Any] | None
+    """A list for each row; for a binary calibrator, the positive class's number."""
+    confidence: list[float] | None
+    mean: list[float] | None
+    std: list[float] | None
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Reply):
+    version: int
+    holds: bool
+    summary: str
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibratorEvaluation(Evaluation):
+    before: Scores
+    after: Scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold(Reply):
+    rows: int
+    rank: int
+    threshold: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guarantee(Interval):
+    assumes: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConformalPredictor(FitSummary):
+    alpha: float
+    score: str
+    conditional: str | None
+    keep_top_class: bool
+    penalty: float
+    free_classes: int
+    seed: int
+    classes: list[str] | None
+    bounded: bool
+    rank: int | None
+    threshold: float | None
+    thresholds: dict[str, Threshold] | None
+    rows_needed: int
+    guarantee: Guarantee
+    crossed: int
+    calibrator: Calibration | None
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConformalPredictions(Reply):
+    version: int
+    sets: list[list[str]] | None
+    intervals: list[list[float | None]] | None
+    classes: list[str] | None
+    p_values: list[list[float]] | None
+    crossed: int
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage(Reply):
+    rows: int
+    coverage: float
+    interval: Interval
+    mean_size: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConformalEvaluation(Evaluation, Coverage):
+    target: float
+    empty_sets: int
+    crossed: int
+    by_class: dict[str, Coverage] | None
+    by_group: dict[str, Coverage] | None
+    by_size: dict[str, Coverage] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram(Reply):
+    edges: list[float]
+    counts: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Interval):
+    estimate: float
+    bias: float
+    standard_error: float
+    histogram: Histogram
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credible(Interval):
+    posterior: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bootstrap(Estimate):
+    statistic: str
+    method: str
+    family: str | None
+    interval: str
+    level: float
+    resamples: int
+    rows: int
+    parameters: dict[str, Estimate] | None
+    credible: Credible | None
+    notices: list[str]
