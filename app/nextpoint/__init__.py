@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from nextpoint.client import Experiment as Experiment
     from nextpoint.client import Trial as Trial
     from nextpoint.client import read_definition as read_definition
+    from nextpoint.client.optuna import NextpointSampler as NextpointSampler
+    from nextpoint.client.optuna import import_study as import_study
     from nextpoint.errors import NextpointError as NextpointError
 
 _HOMES = {
@@ -18,6 +20,8 @@ _HOMES = {
     "Experiment": "nextpoint.client",
     "Trial": "nextpoint.client",
     "read_definition": "nextpoint.client",
+    "NextpointSampler": "nextpoint.client.optuna",
+    "import_study": "nextpoint.client.optuna",
     "NextpointError": "nextpoint.errors",
 }
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import admin, backup, experiments, history, predictions, readings, run, server, trials
+from nextpoint.cli import admin, backup, exchange, experiments, history, predictions, readings, run, server, trials
 from nextpoint.cli.common import ExitCode, note
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
@@ -17,6 +17,7 @@ app.add_typer(trials.app)
 app.add_typer(history.app)
 app.add_typer(readings.app)
 app.add_typer(predictions.app)
+app.add_typer(exchange.app)
 app.add_typer(admin.app)
 app.add_typer(backup.app)
 

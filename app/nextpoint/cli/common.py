@@ -1,6 +1,7 @@
 """What the commands share: options, the connection, output and exit codes."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
@@ -38,6 +39,11 @@ def connect(url: str | None) -> "Client":
 
 def open_experiment(url: str | None, name: str) -> "Experiment":
     return connect(url).experiment(name)
+
+
+def source(file: Path) -> Path | bytes:
+    """`-` is standard input."""
+    return sys.stdin.buffer.read() if file == Path("-") else file
 
 
 def write_output(content: bytes, output: Path | None) -> None:

@@ -1,6 +1,5 @@
 """Commands that list an experiment's trials, add results to them and queue points."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,6 +15,7 @@ from nextpoint.cli.common import (
     open_experiment,
     print_json,
     print_table,
+    source,
     write_output,
 )
 
@@ -54,16 +54,22 @@ def observe(
         Path, typer.Argument(help="A table (CSV, xlsx, Parquet, JSON), or - for standard input.", show_default=False)
     ],
     outside: arguments.Outside = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Store results from a table: past ones, or a filled-in sheet. All rows or none."""
-    source = sys.stdin.buffer.read() if file == Path("-") else file
-    stored = open_experiment(url, name).observe(source, outside=outside)
+    stored = open_experiment(url, name).observe(
+        source(file), outside=outside, sheet=sheet, decimal=decimal, encoding=encoding
+    )
     if as_json:
-        print_json({"trials": [trial.raw for trial in stored]})
-    else:
-        print_trials(stored)
+        print_json(stored.raw)
+        return
+    print_trials(stored.trials)
+    for notice in stored.notices:
+        note(notice)
 
 
 @app.command()

@@ -59,13 +59,29 @@ def predict(
 
 
 @app.command()
-def model(name: ExperimentName, as_json: AsJson = False, url: Url = None) -> None:
+def model(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
     """Show the model in use, and how well its predictions have held."""
-    report = open_experiment(url, name).model().raw
+    report = open_experiment(url, name).model(wait=wait)
     if as_json:
-        print_json(report)
-    else:
-        print_fields(_flattened(report))
+        print_json(report.raw)
+        return
+    verdicts = {
+        metric: {check: card.summary for check in ("forecasts", "leave_one_out") if (card := getattr(each, check))}
+        for metric, each in report.calibration.items()
+    }
+    print_fields(_flattened(report.raw | {"calibration": verdicts}))
+
+
+@app.command()
+def importance(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
+    """Rank the parameters by how much they matter."""
+    found = open_experiment(url, name).importance(wait=wait)
+    if as_json:
+        print_json(found.raw)
+        return
+    rows = ([objective, *each] for objective, shares in found.importance.items() for each in shares.items())
+    print_table(["objective", "parameter", "importance"], rows)
+    _note_staleness(found)
 
 
 def print_best(found: "Best") -> None:

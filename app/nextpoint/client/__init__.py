@@ -5,6 +5,6 @@ from nextpoint.client.definitions import read_definition
 from nextpoint.client.experiment import Experiment
 from nextpoint.client.readings import Status
 from nextpoint.client.transport import Unreachable
-from nextpoint.client.trial import Asked, Best, Trial
+from nextpoint.client.trial import Asked, Best, Imported, Trial
 
-__all__ = ["Asked", "Best", "Client", "Experiment", "Status", "Trial", "Unreachable", "read_definition"]
+__all__ = ["Asked", "Best", "Client", "Experiment", "Imported", "Status", "Trial", "Unreachable", "read_definition"]

@@ -1,9 +1,11 @@
 """The way in: a server, and the resources on it."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
-from nextpoint.client.experiment import Experiment
+from nextpoint.client.experiment import BULK_SECONDS, Experiment
 from nextpoint.client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
 from nextpoint.client.predictions.replies import Bootstrap
 from nextpoint.client.readings import Status
@@ -48,6 +50,18 @@ class Client:
         `settings` are the definition's other fields: `objectives`, `max_trials`, `seed` and so on.
         """
         reply = self.transport.json("POST", route("experiments"), given(name=name, parameters=parameters, **settings))
+        return self.experiment(reply["name"])
+
+    def import_experiment(self, export: str | os.PathLike[str] | bytes, name: str | None = None) -> Experiment:
+        """Creates an experiment from what `Experiment.export` gave, or from a file of it."""
+        reply = self.transport.json(
+            "POST",
+            route("experiments") + ":import",
+            content=export if isinstance(export, bytes) else Path(export),
+            content_type="application/json",
+            query={"name": name},
+            wait=BULK_SECONDS,
+        )
         return self.experiment(reply["name"])
 
     def experiment(self, name: str) -> Experiment:

@@ -12,10 +12,19 @@ from typing import Any, Literal
 
 from nextpoint.client.link import Link
 from nextpoint.client.progress import progress_bar
-from nextpoint.client.readings import Curve, ModelReport, Predictions, Queued, Status
+from nextpoint.client.readings import (
+    AcquisitionValues,
+    Curve,
+    Importance,
+    ModelReport,
+    Optimum,
+    Predictions,
+    Queued,
+    Status,
+)
 from nextpoint.client.results import Result
 from nextpoint.client.transport import Transport, given, log
-from nextpoint.client.trial import Asked, Best, Outside, Trial
+from nextpoint.client.trial import Asked, Best, Imported, Outside, Trial
 from nextpoint.errors import Invalid, NextpointError
 
 LEASE_SECONDS = 60.0
@@ -160,16 +169,28 @@ class Experiment:
         query = {"format": format, "state": state}
         return self._link.transport.request("GET", self._link.path("trials"), query=query, wait=BULK_SECONDS).content
 
+    def export(self) -> bytes:
+        """The whole experiment as JSON, which `Client.import_experiment` takes, on this server or another."""
+        return self._link.transport.request("GET", self._link.path("export"), wait=BULK_SECONDS).content
+
     def curves(self) -> list[Curve]:
         """Each trial's reports."""
         return [Curve.parse(curve) for curve in self._pages("curves")]
 
     def observe(
-        self, observations: Points | str | os.PathLike[str] | bytes, *, outside: Outside | None = None
-    ) -> list[Trial]:
-        """Stores results that were not asked for, all or none.
+        self,
+        observations: Points | str | os.PathLike[str] | bytes,
+        *,
+        outside: Outside | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Imported:
+        """Stores results, all or none: past ones, or those of a filled-in `table`.
 
         Takes mappings such as `{"parameters": {...}, "value": 0.3}`, or a table file by its path or its bytes.
+        Calls that share an `idempotency_key` take effect once, whichever process makes them.
         """
         source: dict[str, Any]
         if isinstance(observations, bytes):
@@ -177,9 +198,11 @@ class Experiment:
         elif isinstance(observations, str | os.PathLike):
             source = {"content": Path(observations)}
         else:
-            source = {"body": {"observations": list(observations)}}
-        reply = self._link.call("POST", "observations", query={"outside": outside}, wait=BULK_SECONDS, **source)
-        return [self._trial(trial) for trial in reply["trials"]]
+            source = {"body": {"observations": _listed(observations)}}
+        query = {"outside": outside, "sheet": sheet, "decimal": decimal, "encoding": encoding}
+        keyed = idempotency_key or True
+        reply = self._link.call("POST", "observations", query=query, wait=BULK_SECONDS, keyed=keyed, **source)
+        return Imported.parse(reply, trials=[self._trial(trial) for trial in reply["trials"]])
 
     def enqueue(
         self, points: Points, *, metadata: Mapping[str, Any] | None = None, outside: Outside | None = None
@@ -196,16 +219,35 @@ class Experiment:
         self._link.transport.request("DELETE", self._link.path("queue", id))
 
     def best(self, *, wait: float = WAIT_SECONDS) -> Best:
-        reply = self._link.call("GET", "best", query={"wait": wait}, wait=wait)
+        reply = self._read("best", wait)
         observed = reply["observed"] and self._trial(reply["observed"])
         return Best.parse(reply, observed=observed, pareto=[self._trial(trial) for trial in reply["pareto"]])
 
-    def predict(self, points: Points, *, level: float = 0.9, wait: float = WAIT_SECONDS) -> Predictions:
-        body = {"points": _listed(points), "level": level, "wait": wait}
-        return Predictions.parse(self._link.call("POST", "predict", body=body, wait=wait, keyed=False))
+    def predict(
+        self, points: Points, *, level: float = 0.9, wait: float = WAIT_SECONDS, outside: Outside | None = None
+    ) -> Predictions:
+        return Predictions.parse(self._read_at("predict", points, wait, outside, level=level))
 
-    def model(self) -> ModelReport:
-        return ModelReport.parse(self._link.call("GET", "model", wait=WAIT_SECONDS))
+    def model(self, *, wait: float = WAIT_SECONDS) -> ModelReport:
+        return ModelReport.parse(self._read("model", wait))
+
+    def importance(self, *, wait: float = WAIT_SECONDS) -> Importance:
+        return Importance.parse(self._read("importance", wait))
+
+    def optimum(self, samples: int | None = None, *, wait: float = WAIT_SECONDS) -> Optimum:
+        return Optimum.parse(self._read("optimum", wait, samples=samples))
+
+    def acquisition(
+        self, points: Points, *, wait: float = WAIT_SECONDS, outside: Outside | None = None
+    ) -> AcquisitionValues:
+        return AcquisitionValues.parse(self._read_at("acquisition", points, wait, outside))
+
+    def _read(self, reading: str, wait: float, **query: Any) -> Any:
+        return self._link.call("GET", reading, query={"wait": wait, **query}, wait=wait)
+
+    def _read_at(self, reading: str, points: Points, wait: float, outside: Outside | None, **fields: Any) -> Any:
+        body = {"points": _listed(points), "wait": wait, **fields}
+        return self._link.call("POST", reading, body=body, query={"outside": outside}, wait=wait, keyed=False)
 
     def _trial(self, reply: dict[str, Any]) -> Trial:
         return Trial.parse(reply, _link=self._link)

@@ -89,6 +89,28 @@ class Recommendation(Reply):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Scorecard(Reply):
+    """`raw` holds the coverage at other levels, and each point."""
+
+    rows: int
+    summary: str
+    coverage: float
+    mean_width: float
+    log_score: float
+    rmse: float
+    calibration_error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCalibration(Reply):
+    level: float
+    forecasts: Scorecard | None
+    corrected_coverage: float | None
+    stretch: float
+    leave_one_out: Scorecard | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelReport(Freshness):
     kind: str | None
     kernel: str | None
@@ -98,6 +120,46 @@ class ModelReport(Freshness):
     fitted_at: datetime | None
     related: dict[str, float]
     error: str | None
+    calibration: dict[str, ModelCalibration]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Importance(Freshness):
+    """Each field is by objective, then by parameter."""
+
+    importance: dict[str, dict[str, float]]
+    total_effects: dict[str, dict[str, float]]
+    main_effects: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcquisitionValues(Freshness):
+    acquisition: str
+    values: list[float]
+    quantity: str | None
+    quantities: list[float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimumSample(Reply):
+    parameters: Point
+    value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimumValue(Reply):
+    mean: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimum(Freshness):
+    objective: str
+    samples: list[OptimumSample]
+    value: OptimumValue
+    entropy: float
+    entropy_by_parameter: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)

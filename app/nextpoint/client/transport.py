@@ -137,13 +137,13 @@ class Transport:
         content_type: str = "application/octet-stream",
         query: Mapping[str, Any] | None = None,
         wait: float = 0,
-        keyed: bool = True,
+        keyed: bool | str = True,
         retry_seconds: float | None = None,
     ) -> httpx.Response:
         """One operation, repeated through passing failures. A refusal raises its `nextpoint.errors` class.
 
         `body` is sent as JSON, `content` as it is. `wait` is how much longer than usual the reply may take.
-        `keyed=False` leaves out the Idempotency-Key, for a POST that stores nothing.
+        `keyed=False` leaves out the Idempotency-Key, for a POST that stores nothing; a string is the key itself.
         """
         headers = {}
         if body is not None:
@@ -153,7 +153,7 @@ class Transport:
         if content is not None:
             headers["Content-Type"] = content_type
         if keyed and method in ("POST", "PATCH"):
-            headers["Idempotency-Key"] = uuid.uuid4().hex
+            headers["Idempotency-Key"] = keyed if isinstance(keyed, str) else uuid.uuid4().hex
         options = {
             "params": given(**(query or {})),
             "headers": headers,

@@ -194,6 +194,14 @@ class Asked(Reply):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Imported(Reply):
+    """`notices` say how a file was read, where that may surprise."""
+
+    trials: list[Trial]
+    notices: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Best(Freshness):
     observed: Trial | None
     recommended: Recommendation | None

@@ -1,0 +1,70 @@
+"""A finished Optuna trial as the fields of a tell."""
+
+import json
+import math
+from datetime import UTC
+from typing import Any
+
+from optuna.trial import FrozenTrial, TrialState
+
+from nextpoint.client.optuna.conditions import Sighting
+from nextpoint.client.optuna.space import label
+from nextpoint.client.readings import Status
+from nextpoint.client.trial import Trial
+
+CONSTRAINT_PREFIX = "constraint_"
+# Half of the server's limit on a trial's metadata.
+USER_ATTRS_BYTES = 32 * 2**10
+
+Key = tuple[int, str]
+"""A trial's number and start. It tells studies apart, and stays the same when a study is copied."""
+
+
+def key_of(trial: FrozenTrial) -> Key:
+    return trial.number, trial.datetime_start.astimezone(UTC).isoformat() if trial.datetime_start else ""
+
+
+def sighting_of(trial: FrozenTrial) -> Sighting:
+    return Sighting({name: label(value) for name, value in trial.params.items()}, trial.state == TrialState.COMPLETE)
+
+
+def recorded(trial: Trial) -> tuple[Key, Sighting] | None:
+    """The Optuna trial behind one on the server, if there is one."""
+    match trial.metadata.get("optuna"):
+        case {"number": number, "started": started, "suggested": names}:
+            point = {name: trial.parameters[name] for name in names if name in trial.parameters}
+            return (number, started), Sighting(point, trial.state == "completed")
+    return None
+
+
+def outcome(trial: FrozenTrial, study: str, status: Status) -> dict[str, Any]:
+    """`state`, `values`, `reason` and `metadata`."""
+    number, started = key_of(trial)
+    origin = {"study": study, "number": number, "started": started, "suggested": list(trial.params)}
+    fields = {"metadata": _user_attrs(trial) | {"optuna": origin}}
+    values = dict(zip(status.objective_names, trial.values or (), strict=False))
+    if trial.state == TrialState.FAIL:
+        return fields | {"state": "failed", "reason": "Optuna's trial failed"}
+    if trial.state == TrialState.PRUNED:
+        reason = "pruned" if trial.last_step is None else f"pruned at step {trial.last_step}"
+        finite = {name: value for name, value in values.items() if math.isfinite(value)}
+        return fields | {"state": "stopped", "reason": reason, "values": finite}
+    # To Optuna, a constraint that a trial does not set is met.
+    values = {name: 0.0 for name in status.required_metrics if name.startswith(CONSTRAINT_PREFIX)} | values
+    values |= {CONSTRAINT_PREFIX + name: value for name, value in trial.constraints.items() if value != -math.inf}
+    if broken := [f"{name} is {value}" for name, value in values.items() if not math.isfinite(value)]:
+        return fields | {"state": "failed", "reason": ", ".join(broken)}
+    return fields | {"state": "completed", "values": values}
+
+
+def _user_attrs(trial: FrozenTrial) -> dict[str, Any]:
+    """Those that are JSON, as far as there is room. A study in memory may hold anything there, even a model."""
+    kept, room = {}, USER_ATTRS_BYTES
+    for name, value in trial.user_attrs.items():
+        try:
+            size = len(json.dumps({name: value}, allow_nan=False))
+        except (TypeError, ValueError):
+            continue
+        if size <= room:
+            kept[name], room = value, room - size
+    return kept
