@@ -7,6 +7,7 @@ import typer
 
 from nextpoint.cli import admin, backup, exchange, experiments, history, predictions, readings, run, server, trials
 from nextpoint.cli.common import ExitCode, note
+from nextpoint.cli.wording import for_command_line
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -46,7 +47,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="nextpoint")
     except NextpointError as error:
-        note(". ".join([f"error: {error.detail}", *getattr(error, "__notes__", ())]))
+        sentences = [for_command_line(error.detail), *getattr(error, "__notes__", ())]
+        note("error: " + ". ".join(sentence.rstrip(".") for sentence in sentences))
         sys.exit(ExitCode.UNAVAILABLE if isinstance(error, Unavailable | Busy) else ExitCode.REFUSED)
     except OSError as error:
         note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

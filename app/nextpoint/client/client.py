@@ -44,7 +44,7 @@ class Client:
     def close(self) -> None:
         self.transport.close()
 
-    def create_experiment(self, name: str, parameters: Sequence[Mapping[str, Any]], **settings: Any) -> Experiment:
+    def create_experiment(self, /, name: str, parameters: Sequence[Mapping[str, Any]], **settings: Any) -> Experiment:
         """Creates the experiment, or joins it if it exists with this definition, so every worker may call this.
 
         `settings` are the definition's other fields: `objectives`, `max_trials`, `seed` and so on.

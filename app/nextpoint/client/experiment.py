@@ -52,7 +52,7 @@ class Experiment:
     def status(self) -> Status:
         return Status.parse(self._link.call("GET"))
 
-    def edit(self, **changes: Any) -> Status:
+    def edit(self, /, **changes: Any) -> Status:
         """Replaces fields of the definition; None clears one. `past_values` goes with an added parameter."""
         return Status.parse(self._link.call("PATCH", body=changes))
 

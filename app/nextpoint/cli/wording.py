@@ -1,0 +1,16 @@
+"""The server's advice, in the command line's words."""
+
+import re
+
+_REWORDINGS = {
+    r"add \?outside=keep": "add --outside keep",
+    r"with \?name=": "with --name",
+    r"PATCH /v1/experiments/(\S+)/trials/(\w+)": r"run `nextpoint correct \1 \2 RESULT`",
+    r"(with|by) PATCH\b": "with `nextpoint edit`",
+}
+
+
+def for_command_line(detail: str) -> str:
+    for route, command in _REWORDINGS.items():
+        detail = re.sub(route, command, detail)
+    return detail

@@ -1,0 +1,108 @@
+"""`nextpoint run`, with real commands."""
+
+import math
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from nextpoint.cli.run.output import Printed
+from nextpoint.cli.template import Template
+from tests.api.calls import X
+from tests.servers import wait_until
+
+
+@pytest.fixture
+def run(nextpoint, name):
+    """Runs a shell script, whose arguments follow it."""
+    return lambda script, *words, options=(), code=0: nextpoint(
+        "run", name, "--wait", 0, *options, "--", "sh", "-c", script, "sh", *words, code=code
+    )
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_workers_run_at_once_and_keep_to_the_budget(run, create):
+    experiment = create(X, max_trials=7)
+    meet = 'touch slot-$NEXTPOINT_SLOT; until [ "$(ls | wc -l)" -eq 4 ]; do sleep 0.05; done; echo "$2"; echo done'
+    run(meet, "--x", "{x}", options=["--workers", 4, "--timeout", 100])
+    history = experiment.history()
+    assert [trial.values["value"] for trial in history] == [trial.parameters["x"] for trial in history]
+    assert len(history) == 7 and len({trial.worker for trial in history}) == 4
+
+
+def test_values_never_meet_a_shell(run, create):
+    texts = ["$(touch hit); `touch hit`", "two  words", "{trial}", "*"]
+    create({"name": "text", "type": "categorical", "values": texts})
+    run('printf "%s\\n" "$1" >> seen; echo 1', "{text}")
+    assert sorted(Path("seen").read_text().splitlines()) == sorted(texts) and not Path("hit").exists()
+
+
+@pytest.mark.parametrize(
+    "script, options, reason",
+    [
+        ("echo 1; echo out of memory >&2; exit 3", [], "the command exited with 3\nout of memory"),
+        ("echo loss: 1", [], "printed no number for value"),
+        ("echo nan", [], "value is nan"),
+        ("kill -KILL $$", [], "signal 9"),
+        ("exec sleep 100", ["--timeout", 0.2], "ran for over 0.2 s"),
+    ],
+)
+def test_a_broken_command_fails_its_trials_and_ends_the_run(run, create, script, options, reason):
+    experiment = create(X)
+    assert "2 trials in a row failed" in run(script, options=["--max-failures", 2, *options], code=1).err
+    assert [reason in trial.reason for trial in experiment.history("failed")] == [True, True]
+
+
+def test_a_pattern_reads_an_unchanged_log(run, create):
+    experiment = create(X, objectives=[{"name": "loss"}])
+    log = "echo 'epoch 1 loss=0.9'; printf 'epoch 2 loss=4e-1\\r'"
+    run(log, options=["--trials", 1, "--pattern", r"epoch (?P<step>\d+) loss=(?P<loss>\S+)"])
+    assert experiment.trial(0).values == {"loss": 0.4} and len(experiment.curves()[0].reports) == 2
+
+
+def test_a_stopped_trial_ends_its_command(run, create):
+    experiment = create(X, early_stopping={"kind": "median", "min_trials": 1})
+    run("""echo '{"step": 1, "value": {trial}}'; [ {trial} = 0 ] || exec sleep 1000""", options=["--trials", 2])
+    assert [trial.state for trial in experiment.history()] == ["completed", "stopped"]
+
+
+@pytest.mark.parametrize("number, state", [(signal.SIGINT, "abandoned"), (signal.SIGKILL, "running")])
+def test_no_command_outlives_the_run(server, create, name, tmp_path, number, state):
+    experiment = create(X)
+    script = "sleep 1000 & echo $! > {slot}.tmp; mv {slot}.tmp {slot}.pid; wait"
+    command = ["run", name, "--url", server.url, "--wait", "0", "--workers", "2", "--", "sh", "-c", script]
+    with subprocess.Popen(
+        [sys.executable, "-m", "nextpoint", *command],
+        cwd=tmp_path,
+        # A test run in the background passes on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as running:
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        running.send_signal(number)
+    wait_until(lambda: all(is_gone(int(file.read_text())) for file in tmp_path.glob("*.pid")))
+    assert [trial.state for trial in experiment.history()] == [state] * 2
+    assert running.returncode == (130 if number == signal.SIGINT else -9)
+
+
+def test_an_inactive_parameter_takes_its_flag_along():
+    words = ["train", "--momentum", "{momentum}", "--m={momentum}", "--lr", "{lr}", '{"other": 1}']
+    filled = Template(["lr", "momentum"]).fill_command(words, {"lr": -1e-5})
+    assert filled == ["train", "--lr", "-0.00001", '{"other": 1}']
+
+
+def test_what_counts_as_a_result():
+    printed = Printed(["loss", "size"], None)
+    for line in ('{"loss": 9, "size": 3, "cost": 4}', "\x1b[32m0.5\x1b[0m", '{"level": "info", "pid": 7}', "{", "ok"):
+        assert printed.read(line) is None
+    assert (printed.values, printed.cost) == ({"loss": 0.5, "size": 3}, 4)
+    printed.read('{"loss": null}')
+    assert math.isnan(printed.values["loss"])
