@@ -133,10 +133,11 @@ def test_export_and_import(nextpoint, create, name):
     nextpoint("export", name, "-o", "whole.json")
     assert "with --name" in nextpoint("import", "whole.json", code=1).err
     nextpoint("import", "whole.json", "--name", f"{name}-copy")
-    nextpoint("trials", name, "-o", "trials.parquet")
-    nextpoint("observe", f"{name}-copy", "trials.parquet")
-    copied = nextpoint("trials", f"{name}-copy", "--json").json["trials"]
-    assert [(trial["parameters"], trial["values"]) for trial in copied] == [({"x": 1 / 3}, {"value": 0.1})] * 2
+    nextpoint("trials", f"{name}-copy", "-o", "trials.parquet")
+    nextpoint("delete", name, "--yes")
+    create(X)
+    (trial,) = nextpoint("observe", name, "trials.parquet", "--json").json["trials"]
+    assert (trial["parameters"], trial["values"]) == ({"x": 1 / 3}, {"value": 0.1})
 
 
 @pytest.mark.parametrize("location", ["sqlite:///optuna.db", "optuna.db", "journal.log"])

@@ -45,6 +45,7 @@ def assert_mirrors(experiment, study):
     assert [trial.parameters for trial in experiment.history()] == [trial.params for trial in study.trials]
 
 
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 def test_the_model_guides_the_study(new_study, experiment):
     study = new_study("maximize", wait=100)
     study.set_metric_names(["height"])
