@@ -8,7 +8,6 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -64,7 +63,7 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Decimal | Fraction):
         return float(value)
-    if isinstance(value, date):  # As YAML and TOML read 2026-01-31.
+    if hasattr(value, "isoformat"):  # As YAML and TOML read 2026-01-31.
         return value.isoformat()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
