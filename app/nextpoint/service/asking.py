@@ -41,7 +41,7 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
     if not waiting:
         relatives.follow(tx, experiment)
     revision = waiting.revision if waiting else experiment.revision
-    demand = tx.get(DemandRow, waiting.demand_id) if waiting else None
+    demand = reserve.find_demand(tx, waiting.demand_id) if waiting else None
 
     own = _resumable(tx, experiment, ask)
     revived = [trial for trial in own if trial.state == "abandoned"]
@@ -71,7 +71,7 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
     if reason and len(offers) < places:
         claim.fall_back(places - len(offers), fixed, reason)
     if demand:
-        reserve.forget_demand(tx, demand.id)
+        tx.delete(demand)
     if claim.trials and budget.room(experiment, 1) == 0:
         ledger.signal(tx, experiment)
     return _reply(tx, experiment, ask, own + claim.trials)

@@ -11,28 +11,32 @@ from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow
 
 DELETED = -1
+_NONE = -2
 
 
 class Watch:
     def __init__(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
-        self._latest: int | None = None
+        self._seen = self._latest = self._demand_id = _NONE
         self._event = asyncio.Event()
 
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    async def next_change(self, seen: int) -> None:
+    async def next_change(self, seen: int, demand_id: int = _NONE) -> None:
         """Returns once the experiment's signal is no longer `seen`, or the time is up."""
+        self._seen, self._demand_id = seen, demand_id
         with suppress(TimeoutError):
             async with asyncio.timeout(self.seconds_left):
-                while self._latest in (None, seen) and self.seconds_left > 0:
+                while self._latest in (_NONE, self._seen) and self.seconds_left > 0:
                     self._event.clear()
                     await self._event.wait()
-        self._latest = None
+        self._latest = self._demand_id = _NONE
 
-    def tell(self, signal: int) -> None:
+    def tell(self, signal: int, passed_over: Collection[int]) -> None:
+        if self._demand_id in passed_over and signal == self._seen + 1:
+            self._seen = signal
         self._latest = signal
         self._event.set()
 
@@ -62,10 +66,10 @@ class Changes:
             if not self._watches[name]:
                 del self._watches[name]
 
-    def announce(self, signals: dict[str, int]) -> None:
+    def announce(self, signals: dict[str, int], passed_over: Collection[int] = ()) -> None:
         for name, signal in signals.items():
             for watch in self._watches.get(name, ()):
-                watch.tell(signal)
+                watch.tell(signal, passed_over)
 
     def close(self) -> None:
         """Ends every wait, now and later, so that the server can stop."""

@@ -58,7 +58,7 @@ class Service:
         return [self._cluster or LocalRunner(WARM_UP) for _ in range(count)]
 
     def _committed(self, tx: Transaction) -> None:
-        self.changes.announce(tx.changed)
+        self.changes.announce(tx.changed, tx.passed_over)
         for name in tx.due:
             self.scheduler.poke(name)
 
@@ -94,7 +94,7 @@ class Service:
                         self._note(name, result, hurried=watch.seconds_left <= 0)
                         return result
                     waiting = result
-                    await watch.next_change(waiting.signal)
+                    await watch.next_change(waiting.signal, waiting.demand_id)
                     if await client_gone():
                         return Asked(trials=[], retry_after=0)
         finally:

@@ -26,6 +26,7 @@ _OFFERED = (
     )
 )
 _FIRST_OFFERED = _OFFERED.limit(bindparam("most"))
+_DEMAND = select(DemandRow).where(DemandRow.id == bindparam("id"))
 
 
 def suggestions(experiment: ExperimentRow) -> Select[SuggestionRow]:
@@ -48,6 +49,10 @@ def offered(
     # A free suggestion that happens to match `fixed` depends on timing, so only the queue serves such an ask.
     rows = tx.scalars(_OFFERED, asked)
     return [row for row in rows if row.demand_id or (row.revision is None and matches(row.parameters, fixed))][:most]
+
+
+def find_demand(tx: Transaction, demand_id: int) -> DemandRow | None:
+    return tx.scalar(_DEMAND, {"id": demand_id})
 
 
 def demands(tx: Transaction, experiment: ExperimentRow) -> Sequence[DemandRow]:

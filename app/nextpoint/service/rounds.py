@@ -15,7 +15,7 @@ from nextpoint.spec import limits
 from nextpoint.spec.work import Demand, Round
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, ModelRow, SuggestionRow
+from nextpoint.store.tables import DemandRow, ExperimentRow, ModelRow, SuggestionRow
 
 # How long a killed replica can keep an experiment waiting. A live one renews its turn well before.
 TURN_SECONDS = 6.0
@@ -128,8 +128,12 @@ def publish_round(tx: Transaction, turn: Turn, plan: Plan, answer: Round, reserv
         if plan.refit:
             _store_model(tx, experiment, plan, answer)
         stock(tx, experiment, plan, answer, reserve_size, is_refill=False)
-    _release(tx, experiment)
+    unserved = _release(tx, experiment)
     ledger.signal(tx, experiment)
+    # They would only find that they must wait for the next round, unless the budget no longer covers them.
+    wanted = sum(demand.count for demand in unserved)
+    if budget.places(experiment, wanted) == wanted:
+        tx.passed_over = {demand.id for demand in unserved}
 
 
 def publish_refill(tx: Transaction, plan: Plan, answer: Round, reserve_size: int) -> None:
@@ -149,14 +153,16 @@ def _holder(tx: Transaction, turn: Turn) -> ExperimentRow | None:
     )
 
 
-def _release(tx: Transaction, experiment: ExperimentRow) -> None:
+def _release(tx: Transaction, experiment: ExperimentRow) -> list[DemandRow]:
+    """Returns the waiting asks that need another round."""
     experiment.round_fence += 1
     experiment.round_free_at = 0.0
     experiment.due_since = None
     waiting = [demand for demand in reserve.demands(tx, experiment) if demand.expires_at > tx.now]
-    unserved = waiting and budget.places(experiment, 1) and reserve.unmet(waiting, reserve.ready(tx, experiment))
+    unserved = reserve.unmet(waiting, reserve.ready(tx, experiment)) if waiting and budget.places(experiment, 1) else {}
     if experiment.model_revision < experiment.revision or unserved:
         ledger.mark_due(tx, experiment)
+    return list(unserved)
 
 
 def _store_model(tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round) -> None:

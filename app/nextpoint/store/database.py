@@ -32,6 +32,8 @@ class Transaction(Session):
         """Experiments that need a round of model work."""
         self.changed: dict[str, int] = {}
         """Experiments whose waiting asks should look again, with their new signal."""
+        self.passed_over: set[int] = set()
+        """The demands for which that signal holds no news."""
 
     @cached_property
     def now(self) -> float:
