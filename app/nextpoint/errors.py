@@ -1,5 +1,6 @@
 """Errors that a user can act on. The API turns each into a problem+json reply."""
 
+import errno
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
@@ -73,3 +74,10 @@ class Busy(NextpointError):
 
 class Unavailable(NextpointError):
     status = 503
+
+
+def full_disk(error: Exception) -> Unavailable | None:
+    """The reply for a write that found no room, or None for any other error."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return Unavailable(f"The server's disk is full ({error.strerror}). Try again once it has room.")
+    return None

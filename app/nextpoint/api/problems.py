@@ -10,7 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from nextpoint.errors import BadRequest, Fault, Invalid, NextpointError, pointer
+from nextpoint.compute.process import JobLost
+from nextpoint.errors import BadRequest, Fault, Invalid, NextpointError, Unavailable, full_disk, pointer
 from nextpoint.service.idempotency import Replay
 from nextpoint.spec.base import Reply, examples
 
@@ -98,12 +99,16 @@ async def _handle(request: Request, error: Exception) -> Response:
         error = Invalid.of(faults) if faults else invalid(in_body, error.body)
     if isinstance(error, ClientDisconnect):
         error = BadRequest("The client went away before its body had arrived.")
-    assert isinstance(error, NextpointError)
+    if isinstance(error, JobLost):
+        error = Unavailable(f"The work was not finished: {error}. Try again shortly.")
+    error = full_disk(error) or error
+    if not isinstance(error, NextpointError):
+        raise error
     if error.status >= 500:
         log.warning("request refused", cause=error.detail)
     return problem(error.status, error.detail, error.faults)
 
 
 def install(app: FastAPI) -> None:
-    for kind in (NextpointError, Replay, HTTPException, RequestValidationError, ClientDisconnect):
+    for kind in (NextpointError, Replay, HTTPException, RequestValidationError, ClientDisconnect, JobLost, OSError):
         app.add_exception_handler(kind, _handle)

@@ -3,6 +3,7 @@
 import gc
 import socket
 import sys
+import tempfile
 from contextlib import suppress
 
 import uvicorn
@@ -52,6 +53,7 @@ def serve(settings: Settings) -> None:
     server = Server(Service(settings, database))
     listener = _listen(settings)
     _allow_many_connections()
+    tempfile.gettempdir()  # It remembers its choice. On a full disk it would find no folder at all.
     # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.

@@ -15,8 +15,8 @@ import structlog
 from distributed import Client, KilledWorker, Worker, WorkerPlugin, get_worker
 from distributed.comm import parse_address, parse_host_port
 
-from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool
-from nextpoint.compute.process import ComputeError
+from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool, Runner
+from nextpoint.compute.process import ComputeError, JobLost
 from nextpoint.errors import Invalid, NextpointError
 
 log = structlog.get_logger()
@@ -25,7 +25,10 @@ LOOK_SECONDS = 1.0
 ANSWER_SECONDS = 5.0
 # Beyond a job's own deadline: for its turn, and for its worker's child to start.
 QUEUE_SECONDS = 60.0
-STAND_INS = 2
+MOST_STAND_INS = 3
+
+Outcome = tuple[Any, Exception | None]
+"""A job's result, or its error."""
 
 
 class Children(WorkerPlugin):
@@ -34,8 +37,11 @@ class Children(WorkerPlugin):
     name = "nextpoint"
     idempotent = True  # Every replica registers it.
 
+    def __init__(self, warm_up: str | None) -> None:
+        self._warm_up = warm_up
+
     def setup(self, worker: Worker) -> None:
-        self.pool = Pool([LocalRunner(WARM_UP) for _ in range(worker.state.nthreads)], seconds=0)
+        self.pool = Pool([LocalRunner(self._warm_up) for _ in range(worker.state.nthreads)], seconds=0)
         self._warming = asyncio.create_task(self.pool.warm_up(1))
 
     async def teardown(self, worker: Worker) -> None:
@@ -54,44 +60,63 @@ async def _run_on_worker(payload: bytes, seconds: float) -> bytes:
         return pickle.dumps((None, error))
 
 
-class Cluster:
-    """A Runner that takes any number of jobs at once. While no worker is in reach, they run on this machine."""
+class _Lane:
+    """A Runner that takes any number of jobs at once. Those that Dask cannot finish run on this machine."""
 
     is_started = True
 
-    def __init__(self, address: str, *, job_seconds: float) -> None:
-        try:
-            parse_host_port(parse_address(address)[1])
-        except ValueError:
-            raise Invalid(f"{address!r} is not a Dask scheduler's address; write it like tcp://HOST:8786.") from None
-        self._address = address
-        self._stand_ins = Pool([LocalRunner(WARM_UP) for _ in range(STAND_INS)], seconds=job_seconds)
-        self._client: Client | None = None
-        """Set while the scheduler answers and has workers."""
-        self._looked = asyncio.Event()
-        self._jobs: set[asyncio.Timeout] = set()
+    def __init__(self, cluster: "Cluster", stand_ins: Pool) -> None:
+        self._cluster, self._stand_ins = cluster, stand_ins
 
     async def start(self) -> None:
-        await self._looked.wait()
+        await self._cluster.looked.wait()
 
     async def run(self, job: str, *arguments: Any, seconds: float) -> Any:
-        if self._client:
-            try:
-                result, error = await self._submit(self._client, pickle.dumps((job, arguments)), seconds)
-            except KilledWorker:  # Dask has tried it on several. It must not take this machine down too.
-                raise ComputeError("the job was running on several Dask workers when they died") from None
-            except Exception as cause:
-                log.warning("Dask did not finish a job, so it runs here", cause=repr(cause))
-            else:
-                if error:
-                    raise error
-                return result
-        return await self._stand_ins.run(job, *arguments, seconds=seconds)
+        await self.start()
+        outcome = await self._cluster.try_job(pickle.dumps((job, arguments)), seconds)
+        if outcome is None:
+            return await self._stand_ins.run(job, *arguments, seconds=seconds)
+        result, error = outcome
+        if error:
+            raise error
+        return result
 
     async def stop(self) -> None:
         await self._stand_ins.stop()
 
-    async def _submit(self, client: Client, payload: bytes, seconds: float) -> tuple[Any, Exception | None]:
+
+class Cluster:
+    """The connection to one scheduler."""
+
+    def __init__(self, address: str, *, warm_up: str | None = WARM_UP) -> None:
+        try:
+            parse_host_port(parse_address(address)[1])
+        except ValueError:
+            raise Invalid(f"{address!r} is not a Dask scheduler's address; write it like tcp://HOST:8786.") from None
+        self._address, self._warm_up = address, warm_up
+        self._client: Client | None = None
+        """Set while the scheduler answers and has workers."""
+        self.looked = asyncio.Event()
+        """Set once the first attempt to connect has ended."""
+        self._jobs: set[asyncio.Timeout] = set()
+
+    def runners(self, count: int) -> list[Runner]:
+        """For one pool. `count` suits the cluster, so fewer processes stand in for it here."""
+        stand_ins = [LocalRunner(self._warm_up) for _ in range(min(count, MOST_STAND_INS))]
+        return [_Lane(self, Pool(stand_ins, seconds=0))] * count
+
+    async def try_job(self, payload: bytes, seconds: float) -> Outcome | None:
+        """None when no worker is in reach, or none has answered."""
+        if self._client:
+            try:
+                return await self._submit(self._client, payload, seconds)
+            except KilledWorker:  # Dask has tried it on several. It must not take this machine down too.
+                raise JobLost("the job was running on several Dask workers when they died") from None
+            except Exception as cause:
+                log.warning("Dask did not finish a job, so it runs here", cause=repr(cause))
+        return None
+
+    async def _submit(self, client: Client, payload: bytes, seconds: float) -> Outcome:
         future = client.submit(_run_on_worker, payload, seconds, key=f"nextpoint-{uuid.uuid4().hex}")
         try:
             async with asyncio.timeout(seconds + QUEUE_SECONDS) as deadline:
@@ -115,7 +140,7 @@ class Cluster:
                 log.warning("model work runs here until Dask can take it", scheduler=self._address, cause=cause)
             known, self._client = workers, client if workers else None
             count_workers(workers)
-            self._looked.set()
+            self.looked.set()
             while self._jobs and not workers:  # Dask would hold them until a worker came.
                 if not (deadline := self._jobs.pop()).expired():
                     deadline.reschedule(0)
@@ -126,7 +151,7 @@ class Cluster:
                 client = Client(self._address, asynchronous=True, set_as_default=False, timeout=ANSWER_SECONDS)
                 async with asyncio.timeout(2 * ANSWER_SECONDS):
                     await client
-                    await client.register_plugin(Children())
+                    await client.register_plugin(Children(self._warm_up))
                 connection = client.scheduler_comm
                 # Dask may reconnect by itself, to a new scheduler that lacks the plugin.
                 while client.scheduler_comm is connection:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import structlog
 
-from nextpoint.compute.process import LENGTH, ComputeError, frame
+from nextpoint.compute.process import LENGTH, JobLost, frame
 from nextpoint.errors import Busy
 
 log = structlog.get_logger()
@@ -64,7 +64,7 @@ class LocalRunner:
                 *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, env=os.environ | ONE_THREAD
             )
         except OSError as error:
-            raise ComputeError(f"no compute process could be started: {error.strerror}") from error
+            raise JobLost(f"no compute process could be started: {error.strerror}") from error
         if self._warm_up:
             await self._call(self._warm_up, (), START_SECONDS)
 
@@ -83,9 +83,9 @@ class LocalRunner:
         except BaseException as cause:
             await self.stop()
             if isinstance(cause, TimeoutError):
-                raise ComputeError(f"the job was ended after {seconds:g} s") from None
+                raise JobLost(f"the job was ended after {seconds:g} s") from None
             if isinstance(cause, Exception):
-                raise ComputeError(f"the compute process died with code {process.returncode}") from cause
+                raise JobLost(f"the compute process died with code {process.returncode}") from cause
             raise
         if error:
             raise error

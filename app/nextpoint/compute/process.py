@@ -11,13 +11,17 @@ from pkgutil import resolve_name
 from queue import SimpleQueue
 from typing import Any
 
-from nextpoint.errors import NextpointError
+from nextpoint.errors import NextpointError, full_disk
 
 LENGTH = struct.Struct("!Q")
 
 
 class ComputeError(Exception):
     """A job raised an unexpected error, ran past its deadline, or lost its process."""
+
+
+class JobLost(ComputeError):
+    """The job ran past its deadline or lost its process, so another try may succeed."""
 
 
 def frame(message: Any) -> bytes:
@@ -39,6 +43,8 @@ def _run(payload: bytes) -> bytes:
     except NextpointError as error:
         return frame((None, error))
     except Exception as error:
+        if refusal := full_disk(error):
+            return frame((None, refusal))
         failure = ComputeError(f"{type(error).__name__}: {error}")
         failure.add_note(traceback.format_exc())
         return frame((None, failure))

@@ -55,7 +55,7 @@ class Service:
         self._asks = 0
 
     def _model_runners(self, count: int) -> list[Runner]:
-        return [self._cluster or LocalRunner(WARM_UP) for _ in range(count)]
+        return self._cluster.runners(count) if self._cluster else [LocalRunner(WARM_UP) for _ in range(count)]
 
     def _committed(self, tx: Transaction) -> None:
         self.changes.announce(tx.changed, tx.passed_over)
@@ -141,7 +141,7 @@ def _cluster(settings: Settings) -> "Cluster | None":
         from nextpoint.compute.cluster import Cluster
     except ImportError:
         raise Invalid("A Dask scheduler is set, which needs Dask: install nextpoint with its `dask` extra.") from None
-    return Cluster(settings.dask_scheduler, job_seconds=settings.job_seconds)
+    return Cluster(settings.dask_scheduler)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
