@@ -59,7 +59,7 @@ def run_faults(
     many = database == "postgres"
     with deploy(database, replicas=2 if many else 1, dask_workers=2 if many else 0) as deployment:
         outcome = faults.run(deployment, faults=count, workers=workers, seed=seed)
-    trials = outcome.stored.trials
+    trials = outcome.trials
     figures = {
         "acknowledged results": outcome.acknowledged,
         "completed trials": sum(trial.state == "completed" for trial in trials),

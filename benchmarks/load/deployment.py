@@ -92,8 +92,8 @@ def deploy(kind: DatabaseKind, *, replicas: int = 1, dask_workers: int = 0, **se
             server.launch()
             stack.push(server)
         for server in servers:
-            wait_until(server.answers)
-            wait_until(lambda server=server: metric(server, "nextpoint_dask_workers") == dask_workers)
+            wait_until(server.answers, 300)
+            wait_until(lambda server=server: metric(server, "nextpoint_dask_workers") == dask_workers, 300)
         yield Deployment(folder, database, servers, postgres, dask)
 
 
@@ -118,8 +118,10 @@ def wait_until_idle(server: Server) -> None:
     """Until its compute processes have started, so that a timing leaves out their imports."""
 
     def is_idle() -> bool:
-        processes = [psutil.Process(server.process.pid), *children(server.process)]
-        return all(process.status() == "sleeping" and process.cpu_percent(0.2) < 10 for process in processes)
+        started = children(server.process)
+        processes = [psutil.Process(server.process.pid), *started]
+        resting = all(process.status() == "sleeping" and process.cpu_percent(0.2) < 10 for process in processes)
+        return resting and children(server.process) == started
 
     wait_until(is_idle, 180)
 

@@ -1,4 +1,4 @@
-"""Workers tune one experiment while its processes are killed and its replies are lost."""
+"""Workers tune while processes are killed and replies are lost."""
 
 import itertools
 import json
@@ -14,14 +14,14 @@ from pathlib import Path
 
 from benchmarks.load import tuner
 from benchmarks.load.deployment import Deployment, children, kill
-from benchmarks.load.history import Stored, read_stored, violations
+from benchmarks.load.history import read_stored, violations
 from benchmarks.load.proxy import Proxy
-from benchmarks.load.worker import EXPERIMENTS, Journal
-from nextpoint.client.transport import Transport
+from benchmarks.load.tuner import PATIENCE_SECONDS
+from benchmarks.load.worker import Journal
+from nextpoint.store.tables import TrialRow
 from tests.servers import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
-PATIENCE_SECONDS = 180
 # Acknowledged between one fault and the next, so that each meets a working system.
 RESULTS_BETWEEN_FAULTS = 6
 REPLIES_LOST_AT_ONCE = 5
@@ -31,7 +31,7 @@ REPLIES_LOST_AT_ONCE = 5
 class Outcome:
     faults: Counter[str]
     acknowledged: int
-    stored: Stored
+    trials: list[TrialRow]
     violations: list[str]
 
 
@@ -39,7 +39,7 @@ class _Run:
     def __init__(self, deployment: Deployment, proxy: Proxy, seed: int) -> None:
         self.deployment, self.proxy = deployment, proxy
         self.rng = random.Random(seed)
-        self.journal = Journal(deployment.folder / "faults.jsonl")
+        self.killed: set[str] = set()
         self.tuners: dict[str, subprocess.Popen[bytes]] = {}
         self._numbers = itertools.count()
 
@@ -56,22 +56,27 @@ class _Run:
             kinds["Dask worker"] = self.kill_dask_worker
         return kinds
 
+    def journals(self) -> dict[str, Journal]:
+        """By experiment."""
+        return {path.stem: Journal(path) for path in self.deployment.folder.glob("faults-*.jsonl")}
+
     def start_tuner(self, resumed: str | None = None) -> None:
         name = resumed or f"w{next(self._numbers)}"
-        arguments = [self.proxy.url, self.journal.path, name, str(self.rng.random()), *["resume"] * bool(resumed)]
+        arguments = [self.proxy.url, self.deployment.folder, name, str(self.rng.random()), *["resume"] * bool(resumed)]
         self.tuners[name] = subprocess.Popen([sys.executable, "-m", tuner.__name__, *arguments], cwd=REPOSITORY)
 
     def kill_tuner(self) -> None:
         """Half come back under their name and resume. The others' trials go to whoever asks."""
         name = self.rng.choice(sorted(self.tuners))
         kill(self.tuners.pop(name))
-        self.journal.write("killed", name)
+        self.killed.add(name)
         self.start_tuner(self.rng.choice([name, None]))
 
     def kill_server(self) -> None:
         server = self.rng.choice(self.deployment.servers)
         server.kill()
-        server.start()
+        server.launch()
+        wait_until(server.answers, PATIENCE_SECONDS)
 
     def kill_compute_process(self) -> None:
         dask = self.deployment.dask
@@ -98,24 +103,26 @@ class _Run:
 
     def await_progress(self) -> None:
         """Until results come again, with one from a model that saw a result told since."""
-        since = len(self.journal.read("told"))
+        before = Counter({name: len(journal.read("told")) for name, journal in self.journals().items()})
 
         def has_progressed() -> bool:
-            time.sleep(0.2)
+            time.sleep(0.5)
             failed = {name: process.returncode for name, process in self.tuners.items() if process.poll() is not None}
             assert not failed, f"workers ended early: {failed}"
-            events = self.journal.read("told", "asked")
-            seen = max((event.get("observations_seen") or 0 for event in events), default=0)
-            return sum(event["kind"] == "told" for event in events) >= since + RESULTS_BETWEEN_FAULTS and seen > since
+            results, has_learnt = 0, False
+            for name, journal in self.journals().items():
+                events = journal.read("told", "asked")
+                results += sum(event["kind"] == "told" for event in events) - before[name]
+                has_learnt |= any(
+                    event.get("source") == "model" and event["observations_seen"] > before[name] for event in events
+                )
+            return results >= RESULTS_BETWEEN_FAULTS and has_learnt
 
         wait_until(has_progressed, PATIENCE_SECONDS)
 
     def finish(self) -> list[str]:
-        """Sets a budget just ahead, and returns what went wrong on the way to it."""
-        with closing(Transport(self.proxy.url)) as transport:
-            path = f"{EXPERIMENTS}/{tuner.DEFINITION['name']}"
-            made = sum(transport.json("PATCH", path, {"paused": True})["counts"].values())
-            transport.json("PATCH", path, {"max_trials": made + len(self.tuners), "paused": False})
+        """Lets the workers finish the experiments that have begun, and returns what went wrong on the way."""
+        (self.deployment.folder / tuner.STOP_FILE).touch()
         codes = {name: process.wait(PATIENCE_SECONDS) for name, process in self.tuners.items()}
         lines = [line for server in self.deployment.servers for line in server.log.read_text().splitlines()]
         return [f"worker {name} ended with code {code}" for name, code in codes.items() if code] + [
@@ -134,14 +141,19 @@ def run(deployment: Deployment, *, faults: int, workers: int, seed: int) -> Outc
             for _ in range(workers):
                 state.start_tuner()
             state.await_progress()
-            for kind in order:
+            for number, kind in enumerate(order, start=1):
+                print(f"fault {number}: {kind}", file=sys.stderr)
                 kinds[kind]()
                 state.await_progress()
             failures = state.finish()
         finally:
             for process in state.tuners.values():
                 kill(process)
-    stored = read_stored(deployment.database, str(tuner.DEFINITION["name"]))
-    return Outcome(
-        Counter(order), len(state.journal.read("told")), stored, failures + violations(state.journal, stored)
-    )
+    trials: list[TrialRow] = []
+    acknowledged = 0
+    for name, journal in state.journals().items():
+        stored = read_stored(deployment.database, name)
+        trials += stored.trials
+        acknowledged += len(journal.read("told"))
+        failures += [f"{name}: {violation}" for violation in violations(journal, stored, state.killed)]
+    return Outcome(Counter(order), acknowledged, trials, failures)

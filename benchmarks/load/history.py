@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -24,9 +24,8 @@ def read_stored(url: str, name: str) -> Stored:
         return Stored(experiment, tx.scalars(experiments.trials(experiment).order_by(TrialRow.id)).all())
 
 
-def violations(journal: Journal, stored: Stored) -> list[str]:
-    """Every broken promise, once all the workers have ended."""
-    killed = {event["worker"] for event in journal.read("killed")}
+def violations(journal: Journal, stored: Stored, killed: Collection[str] = ()) -> list[str]:
+    """Every broken promise, once all the workers have ended. A `killed` one may not have noted its last trial."""
     return [
         *_results(journal, stored.trials),
         *_hand_outs(journal.read("asked"), stored.trials, killed),
@@ -50,7 +49,7 @@ def _results(journal: Journal, trials: Sequence[TrialRow]) -> Iterator[str]:
         yield f"trial {holders[stamp][0].id} holds a result that nobody sent"
 
 
-def _hand_outs(asked: list[Json], trials: Sequence[TrialRow], killed: set[str]) -> Iterator[str]:
+def _hand_outs(asked: list[Json], trials: Sequence[TrialRow], killed: Collection[str]) -> Iterator[str]:
     by_id = {trial.id: trial for trial in trials}
     holders: dict[int, str] = {}
     for event in asked:

@@ -80,7 +80,6 @@ class Worker:
                 break
             if reply["retry_after"]:
                 time.sleep(reply["retry_after"])
-        self.journal.write("finished", self.name)
 
     def tell(self, trial: Json, value: float) -> None:
         self._record(f"/trials/{trial['id']}/tell", lambda result: result, value, id=trial["id"])
