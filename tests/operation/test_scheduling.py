@@ -1,0 +1,192 @@
+"""The service in this process, with a runner that stands in for the engine, so that a test can hold or fail a job."""
+
+import asyncio
+import random
+import threading
+from contextlib import asynccontextmanager
+
+import pytest
+
+from nextpoint.compute.process import JobLost
+from nextpoint.service import experiments, rounds, telling
+from nextpoint.service.access import Caller
+from nextpoint.service.context import Service
+from nextpoint.settings import Settings
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.trials import Ask, Tell
+from nextpoint.spec.work import Round, Suggestion
+from nextpoint.store import experiments as stored
+from nextpoint.store.database import POSTGRES_WRITERS, Database
+from nextpoint.store.migrate import migrate
+from tests.api.calls import X, Y
+
+
+class Engine:
+    is_started = True
+
+    def __init__(self, seed=0):
+        self.rng = random.Random(seed)
+        self.jobs = []
+        self.open = asyncio.Event()
+        self.open.set()
+        self.error = None
+
+    async def start(self):
+        pass
+
+    stop = start
+
+    async def run(self, job, snapshot, demands, refit, seconds):
+        self.jobs.append((snapshot.definition.name, demands[-1].count))
+        await self.open.wait()
+        if self.error:
+            raise self.error
+        return Round([[self._suggestion() for _ in range(demand.count)] for demand in demands], {})
+
+    def _suggestion(self):
+        return Suggestion({name: self.rng.uniform(-2, 2) for name in "xy"}, "model")
+
+
+@pytest.fixture
+def replica(database_url, monkeypatch):
+    @asynccontextmanager
+    async def start(engine):
+        monkeypatch.setattr(Service, "_model_runners", lambda *_: [engine])
+        database = Database(database_url)
+        migrate(database)
+        service = Service(Settings(reserve=0, warm_up=False), database)
+        async with asyncio.timeout(100), service.running():
+            yield service
+
+    return start
+
+
+async def until(condition):
+    while not await condition():
+        await asyncio.sleep(0.01)
+
+
+async def create(service, name):
+    definition = Definition.model_validate({"name": name, "parameters": [X, Y], "seed": 0})
+    await service.write(experiments.create_or_get, definition, Caller())
+
+
+async def ask(service, name, **body):
+    async def client_gone():
+        return False
+
+    (trial,) = (await service.ask(name, Ask(**({"wait": 90} | body)), None, client_gone)).trials
+    return trial
+
+
+async def tell(service, name, trial):
+    await service.write(telling.tell, name, trial.id, Tell(value=1.0), "refuse")
+
+
+async def has_demands(service, name, count):
+    return await service.read(lambda tx: len(rounds.reserve.demands(tx, stored.get(tx, name))) == count)
+
+
+async def has_jobs(engine, count):
+    return len(engine.jobs) >= count
+
+
+def test_asks_that_arrive_during_a_round_share_the_next(replica):
+    async def scenario():
+        engine = Engine()
+        engine.open.clear()
+        async with replica(engine) as service:
+            await create(service, "a")
+            await until(lambda: has_jobs(engine, 1))
+            asks = asyncio.gather(*(ask(service, "a") for _ in range(32)))
+            await until(lambda: has_demands(service, "a", 32))
+            engine.open.set()
+            assert {trial.source for trial in await asks} == {"model"}
+            assert engine.jobs == [("a", 1), ("a", 31)]
+
+    asyncio.run(scenario())
+
+
+def test_experiments_take_turns_at_one_process(replica):
+    async def scenario():
+        engine = Engine()
+        engine.open.clear()
+        async with replica(engine) as service:
+            await create(service, "busy")
+            await until(lambda: has_jobs(engine, 1))
+            await tell(service, "busy", await ask(service, "busy", wait=0))
+            await create(service, "quiet")
+            engine.open.set()
+            await until(lambda: has_jobs(engine, 3))
+            assert [name for name, _ in engine.jobs[:3]] == ["busy", "quiet", "busy"]
+
+    asyncio.run(scenario())
+
+
+def test_writes_that_wait_for_one_experiment_hold_up_no_other(replica, database_url):
+    locked, release = threading.Event(), threading.Event()
+
+    def hold(tx, name):
+        stored.get(tx, name, lock=True)
+        locked.set()
+        release.wait(90)
+
+    async def scenario():
+        async with replica(Engine()) as service:
+            for name in ("busy", "quiet"):
+                await create(service, name)
+                await ask(service, name)
+            holding = asyncio.create_task(service.write(hold, "busy"))
+            await asyncio.to_thread(locked.wait)
+            line = [asyncio.create_task(ask(service, "busy", wait=0)) for _ in range(4 * POSTGRES_WRITERS)]
+            other = asyncio.create_task(ask(service, "quiet", wait=0))
+            await asyncio.sleep(0)
+            if not service.database.is_postgres:  # With one writer, it can only go ahead of most of the line.
+                release.set()
+            await other
+            served = sum(task.done() for task in line)
+            release.set()
+            await asyncio.gather(holding, *line)
+            assert served <= len(line) // 2
+
+    asyncio.run(scenario())
+
+
+def test_asks_fall_back_while_jobs_keep_failing_and_recover_by_themselves(replica):
+    async def is_healthy(service):
+        return await service.read(lambda tx: not stored.get(tx, "a").round_failures)
+
+    async def scenario():
+        engine = Engine()
+        engine.error = JobLost("the job was ended after 120 s")
+        async with replica(engine) as service:
+            await create(service, "a")
+            trial = await ask(service, "a")
+            assert trial.fallback_reason == "the model work failed: the job was ended after 120 s"
+            assert len(engine.jobs) >= 2
+            engine.error = None
+            await until(lambda: is_healthy(service))
+            assert (await ask(service, "a")).source == "model"
+
+    asyncio.run(scenario())
+
+
+def test_a_replica_takes_over_a_silent_ones_round_and_its_late_answer_is_dropped(replica, monkeypatch):
+    monkeypatch.setattr(rounds, "TURN_SECONDS", 0.5)
+    monkeypatch.setattr(rounds, "renew_turn", lambda *_: None)
+
+    async def scenario():
+        silent = Engine(1)
+        silent.open.clear()
+        async with replica(silent) as one:
+            await create(one, "a")
+            await until(lambda: has_jobs(silent, 1))
+            monkeypatch.setattr(rounds, "TURN_SECONDS", 60)
+            async with replica(Engine(2)) as other:
+                assert (await ask(one, "a")).source == "model"
+                silent.open.set()
+                await tell(other, "a", await ask(other, "a"))
+                points = [(await ask(one, "a")).parameters for _ in range(3)]
+                assert Engine(1)._suggestion().parameters not in points
+
+    asyncio.run(scenario())
