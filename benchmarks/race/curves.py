@@ -17,7 +17,7 @@ class Run:
     """Spent in the method, without the evaluations."""
     versions: dict[str, str]
     values: list[float]
-    """The true value of each point evaluated, in order."""
+    """The true value of each point evaluated, in order. Once a run has reached the floor, its best value repeats."""
 
     @property
     def key(self) -> tuple[str, int, int]:

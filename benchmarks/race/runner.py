@@ -19,7 +19,8 @@ from benchmarks.race.problems import PROBLEMS, Problem, UnavailableError
 def run(kind: type[Method], problem: Problem, *, seed: int, budget: int, batch: int = 1) -> curves.Run:
     """Ask for `batch` points, tell them all, and repeat until `budget` have been evaluated.
 
-    A method that offers fewer is told those and asked again.
+    A method that offers fewer is told those and asked again. A run that reaches the floor of a known optimum ends
+    there, since its regret can change no more.
     """
     instance = problem.instance(seed)
     noise = np.random.default_rng([seed, 0])
@@ -37,6 +38,8 @@ def run(kind: type[Method], problem: Problem, *, seed: int, budget: int, batch: 
             evaluating += time.process_time() - before
             values.append(float(f"{value:.9g}"))
             method.tell(trial, measured)
+        if instance.optimum is not None and min(values) - instance.optimum <= problem.floor:
+            values += [min(values)] * (budget - len(values))
     seconds = round(time.process_time() - start - evaluating, 2)
     versions = {package: version(package) for package in kind.packages}
     return curves.Run(problem.name, seed, batch, instance.optimum, seconds, versions, values[:budget])
