@@ -6,10 +6,11 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from nextpoint.api import exchange, experiments, health, predictions, problems, readings, trials
+from nextpoint.api import charts, dashboard, exchange, experiments, health, predictions, problems, readings, trials
 from nextpoint.api.middleware import Observed, SameSite
 from nextpoint.service.context import Service
 from nextpoint.spec.trials import Observations
+from nextpoint.web import pages
 
 ROUTERS = [
     experiments.router,
@@ -17,6 +18,8 @@ ROUTERS = [
     exchange.router,
     readings.router,
     predictions.router,
+    charts.router,
+    dashboard.router,
     health.router,
 ]
 
@@ -40,6 +43,7 @@ def create_app(service: Service) -> FastAPI:
         version=version("nextpoint"),
         lifespan=lambda _: service.running(),
         generate_unique_id_function=lambda route: route.name,
+        docs_url=None,
         redoc_url=None,
     )
     app.state.service = service
@@ -48,4 +52,5 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Observed)
     for router in ROUTERS:
         app.include_router(router)
+    pages.install(app)
     return app

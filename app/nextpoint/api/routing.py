@@ -51,7 +51,7 @@ def parse_json(body: bytes) -> Any:
         raise Invalid.at(detail=f"The body is not valid JSON: {cause}") from None
 
 
-async def _authenticate(request: Request) -> Caller:
+async def authenticate(request: Request) -> Caller:
     service: Service = request.app.state.service
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and secret.strip():
@@ -70,7 +70,7 @@ class Route(APIRoute):
         most = (self.openapi_extra or {}).get(BODY_LIMIT, limits.JSON_BYTES)
 
         async def guarded(request: Request) -> Response:
-            request.state.caller = await _authenticate(request)
+            request.state.caller = await authenticate(request)
             for name in request.query_params.keys() - known:
                 raise Invalid.at(
                     name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}"

@@ -4,6 +4,7 @@ import gc
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
@@ -40,7 +41,8 @@ class Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, listening: Callable[[str], None] | None = None) -> None:
+    """`listening` gets the server's URL, once connections to it are accepted."""
     configure_logs(settings)
     database = Database(settings.database)
     migrate(database)
@@ -57,7 +59,10 @@ def serve(settings: Settings) -> None:
     # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.
-    print(_welcome(settings, listener, database), flush=True)
+    url = _url(settings, listener)
+    print(_welcome(url, database), flush=True)
+    if listening:
+        listening(url)
     server.run([listener])
 
 
@@ -81,12 +86,16 @@ def _allow_many_connections() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(OPEN_FILES, hard)), hard))
 
 
-def _welcome(settings: Settings, listener: socket.socket, database: Database) -> str:
+def _url(settings: Settings, listener: socket.socket) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def _welcome(url: str, database: Database) -> str:
     return (
         f"nextpoint is serving at {url}\n"
         f"  Database    {database.url.set(query={}).render_as_string()}\n"
+        f"  Dashboard   {url}/\n"
         f"  API docs    {url}/docs\n"
         f'  Python      from nextpoint import Client; Client("{url}")\n'
         f"  Shell       nextpoint --help\n"

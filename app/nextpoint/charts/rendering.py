@@ -22,11 +22,13 @@ _IMAGE_STYLE = {
 def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
     """Without colours of text or background, which the page sets for light and dark."""
     # Validation takes longer than drawing; the tests do it.
-    return chart.to_dict(validate=False)
+    # Without `aria`, Vega-Lite writes no axis title, which may be a user's text, into an expression.
+    return chart.to_dict(validate=False) | {"config": {"aria": False}}
 
 
 def render(chart: alt.TopLevelMixin, format: Literal["png", "svg"]) -> bytes:
-    styled = specification(chart) | {"config": _IMAGE_STYLE}
+    styled = specification(chart)
+    styled["config"] |= _IMAGE_STYLE
     if format == "svg":
         return vl_convert.vegalite_to_svg(styled, allowed_base_urls=[]).encode()
     return vl_convert.vegalite_to_png(styled, scale=2, allowed_base_urls=[])

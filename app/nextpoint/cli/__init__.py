@@ -5,13 +5,26 @@ from typing import Annotated
 
 import typer
 
-from nextpoint.cli import admin, backup, exchange, experiments, history, predictions, readings, run, server, trials
+from nextpoint.cli import (
+    admin,
+    backup,
+    demo,
+    exchange,
+    experiments,
+    history,
+    predictions,
+    readings,
+    run,
+    server,
+    trials,
+)
 from nextpoint.cli.common import ExitCode, note
 from nextpoint.cli.wording import for_command_line
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(server.app)
+app.add_typer(demo.app)
 app.add_typer(experiments.app)
 app.add_typer(run.app)
 app.add_typer(trials.app)

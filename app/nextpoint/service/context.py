@@ -16,6 +16,7 @@ from nextpoint.service.idempotency import Once
 from nextpoint.service.predictions import blobs
 from nextpoint.service.scheduler import Scheduler
 from nextpoint.service.transactions import Transactions
+from nextpoint.service.views.lane import ViewLane
 from nextpoint.settings import Settings
 from nextpoint.spec.trials import Ask, Asked
 from nextpoint.store.database import Database, Transaction
@@ -51,6 +52,7 @@ class Service:
             seconds=UPLOAD_JOB_SECONDS,
             most_waiting=MOST_WAITING_JOBS,
         )
+        self.view_lane = ViewLane(database.url.render_as_string(hide_password=False))
         self.scheduler = Scheduler(self._transactions, self._round_lane, settings)
         self._asks = 0
 
@@ -76,7 +78,8 @@ class Service:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.scheduler.stop()
-            await asyncio.gather(self._round_lane.stop(), self.read_lane.stop(), self.upload_lane.stop())
+            lanes = self._round_lane, self.read_lane, self.upload_lane, self.view_lane
+            await asyncio.gather(*(lane.stop() for lane in lanes))
             self._transactions.close()
 
     async def ask(self, name: str, ask: Ask, once: Once | None, client_gone: Callable[[], Awaitable[bool]]) -> Asked:
@@ -116,6 +119,7 @@ class Service:
         if self.settings.warm_up:
             await self._round_lane.warm_up(2)  # For one experiment's round and refill.
             await self.read_lane.warm_up(1)
+            await self.view_lane.warm_up()
         await space
 
     async def _poll(self) -> None:

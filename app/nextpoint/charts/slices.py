@@ -1,0 +1,95 @@
+"""Slices through the model, one parameter at a time, with the acquisition underneath."""
+
+from typing import Any
+
+import altair as alt
+
+from nextpoint.charts import parts
+from nextpoint.charts.parts import BLUE, GREEN, INK, ORANGE, PINK, SKY, TIP, Key
+from nextpoint.charts.rulers import Ruler
+from nextpoint.charts.sections import Surroundings
+from nextpoint.charts.text import about, short, tip
+from nextpoint.spec.charts import ChartOptions, Cut, Section, Story
+
+HEIGHT, ACQUISITION_HEIGHT = 160, 46
+MOST_RUNNING = 64
+MEAN, BAND, RESULT, RUNNING, ACQUISITION = "Mean", "90% band", "Results", "Running", "Acquisition"
+
+
+def slices(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
+    around = Surroundings(story, cut)
+    columns, width = parts.columns_for(len(cut.sections), options.width, 290)
+    colours = {MEAN: BLUE, BAND: SKY, RESULT: INK, f"Trial {cut.viewpoint.trial}": PINK}
+    colours |= {RUNNING: ORANGE} if cut.viewpoint.running else {}
+    key = Key(colours | ({ACQUISITION: GREEN} if cut.acquisition else {}), options.width)
+    up = _value_ruler(cut, around, options.scale)
+    panels = [_panel(section, cut, around, key, up, width) for section in cut.sections]
+    note = f"{around.note()} Results fade with their distance from the slice."
+    if cut.acquisition:
+        note += f" The search goes where the acquisition ({cut.acquisition}) is highest."
+    if not options.x and len(cut.sections) < len(cut.viewpoint.anchor):
+        note += f" {len(cut.sections)} of {len(cut.viewpoint.anchor)} parameters are shown."
+    return parts.panels(panels, columns, f"Slices of {short(cut.metric)}", note, options.width)
+
+
+def _value_ruler(cut: Cut, around: Surroundings, scale: str) -> Ruler:
+    """Holds the means and the results. A band, which may be vast, can widen it by only a little."""
+    values = [mean for section in cut.sections for mean in section.mean]
+    core = Ruler.of_values(cut.metric, values + [record.values[cut.metric] for record in around.known], scale)
+    reach = core.padded(0.15)
+    ends = [reach.clamped(end) for each in cut.sections for end in each.lower + each.upper if end is not None]
+    return Ruler.of_values(cut.metric, [core.low, core.high, *ends], "log" if core.log else "linear").padded(0.02)
+
+
+def _panel(section: Section, cut: Cut, around: Surroundings, key: Key, up: Ruler, width: int) -> Any:
+    ((name, values),) = section.grid.items()
+    ruler, viewpoint = around.rulers[name], cut.viewpoint
+    rows = [
+        {
+            "x": ruler.position(value),
+            "y": up.clamped(mean),
+            "lower": up.low if lower is None else up.clamped(lower),
+            "upper": up.high if upper is None else up.clamped(upper),
+            "worth": worth,
+            "tip": tip("Prediction", [(name, value), (cut.metric, mean)]),
+        }
+        for value, mean, lower, upper, worth in zip(
+            values, section.mean, section.lower, section.upper, section.acquisition, strict=True
+        )
+    ]
+    told = [
+        {"x": at, "y": up.clamped(record.values[cut.metric]), "opacity": opacity, **about(record)}
+        for record, opacity in around.nearest([name])
+        if (at := ruler.position(record.parameters.get(name))) is not None
+    ]
+    running = [{"x": ruler.position(point.get(name))} for point in viewpoint.running[-MOST_RUNNING:]]
+    here = key.marks([{"x": ruler.position(viewpoint.anchor[name])}], f"Trial {viewpoint.trial}")
+    here = here.mark_rule(strokeWidth=2, strokeDash=[5, 3])
+
+    across = ruler.padded(0.015)
+    bottom = across.x("x", width)
+    x = across.x("x", width, title=None, labels=False, ticks=False) if cut.acquisition else bottom
+    y, low = (up.y(field, HEIGHT * 1.3, minExtent=36) for field in ("y", "lower"))
+    band, mean, worth = key.marks(rows, BAND), key.marks(rows, MEAN), key.marks(rows, ACQUISITION)
+    if ruler.labels:
+        thickness = min(26, 0.5 * width / len(ruler.labels))
+        band, worth = band.mark_rule(opacity=0.4, strokeWidth=thickness), worth.mark_rule(strokeWidth=thickness)
+        mean = mean.mark_tick(orient="horizontal", size=thickness, thickness=3, opacity=1)
+    else:
+        band, worth = band.mark_area(opacity=0.3), worth.mark_area(opacity=0.75)
+        mean = mean.mark_line(strokeWidth=2.5)
+    faded = alt.Opacity("opacity:Q", scale=None)
+    model = alt.layer(
+        band.encode(x=x, y=low, y2="upper"),
+        mean.encode(x=x, y=y, tooltip=TIP),
+        here.encode(x=x),
+        key.marks(told, RESULT).mark_circle(size=28).encode(x=x, y=y, opacity=faded, tooltip=TIP),
+        key.marks(running, RUNNING)
+        .mark_point(shape="triangle-down", filled=True, size=70, opacity=1)
+        .encode(x=x, y=alt.value(4)),
+    ).properties(width=width, height=HEIGHT)
+    if not cut.acquisition:
+        return model
+    share = alt.Y("worth:Q", scale=alt.Scale(domain=[0, 1.05], nice=False), axis=None, stack=None)
+    underneath = alt.layer(worth.encode(x=bottom, y=share, y2=alt.datum(0)), here.encode(x=bottom))
+    return alt.vconcat(model, underneath.properties(width=width, height=ACQUISITION_HEIGHT), spacing=4)

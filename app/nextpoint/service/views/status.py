@@ -1,0 +1,64 @@
+"""How experiments stand. The dashboard asks every few seconds, so each query here goes by an index."""
+
+from sqlalchemy import func, select
+
+from nextpoint.service.access import Caller
+from nextpoint.service.experiments import view
+from nextpoint.service.views.stories import trials_version
+from nextpoint.spec import limits
+from nextpoint.spec.dashboard import TABLE_ROWS, ListQuery, Status, Summaries, Summary
+from nextpoint.spec.experiments import Experiment
+from nextpoint.spec.trials import Trial
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
+
+
+def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
+    """The most recently active first."""
+    chosen = [ExperimentRow.name.icontains(query.filter.strip(), autoescape=True)]
+    if caller.experiment:
+        chosen.append(ExperimentRow.name == caller.experiment)
+    ordered = select(ExperimentRow).where(*chosen).order_by(ExperimentRow.updated_at.desc(), ExperimentRow.name)
+    return Summaries(
+        summaries=[_summary(tx, row) for row in tx.scalars(ordered.offset(query.offset).limit(TABLE_ROWS)).all()],
+        matching=tx.execute(select(func.count(ExperimentRow.id)).where(*chosen)).scalar_one(),
+        now=tx.now,
+    )
+
+
+def _summary(tx: Transaction, experiment: ExperimentRow) -> Summary:
+    workers = 0
+    if experiment.counts.get("running"):
+        running = experiments.trials(experiment).where(TrialRow.state == "running")
+        workers = tx.execute(running.with_only_columns(func.count(TrialRow.worker.distinct()))).scalar_one()
+    return Summary(experiment=view(tx, experiment, Experiment), workers=workers, asked=experiment.asked)
+
+
+def status(tx: Transaction, name: str) -> Status:
+    experiment = experiments.get(tx, name)
+    trials = experiments.trials(experiment)
+    rows = tx.scalars(trials.where(TrialRow.state == "running").order_by(TrialRow.id).limit(limits.ASK_COUNT))
+    running = [Trial.model_validate(row) for row in rows]
+    best = experiments.best_trial(tx, experiment)
+    # Bounded, so that a long import is not walked through each time.
+    recent = trials.where(TrialRow.id >= experiment.next_trial_id - limits.PAGE, TrialRow.source == "model")
+    steps = sum(trial.last_report.step + 1 for trial in running if trial.last_report)
+    any_report = select(ReportRow.step).where(ReportRow.experiment_id == experiment.id).limit(1)
+    return Status(
+        **dict(_summary(tx, experiment)),
+        best=Trial.model_validate(best) if best else None,
+        running=running,
+        last_trial=max(experiment.next_trial_id - 1, 0),
+        newest_suggested=tx.scalar(recent.with_only_columns(TrialRow.id).order_by(TrialRow.id.desc()).limit(1)),
+        has_curves=tx.scalar(any_report) is not None,
+        model_error=experiment.round_error,
+        version=str((experiment.uid, *trials_version(experiment), steps)),
+        model_version=str(model_version(experiment)),
+        now=tx.now,
+    )
+
+
+def model_version(experiment: ExperimentRow) -> tuple[str | int, ...]:
+    """Changes whenever a reading of the model may."""
+    return experiment.uid, experiment.model_revision, *trials_version(experiment)

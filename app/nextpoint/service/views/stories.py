@@ -1,0 +1,72 @@
+"""Reading all of an experiment's trials, in the view lane's process."""
+
+from functools import cache
+from itertools import groupby
+
+from sqlalchemy import select
+
+from nextpoint.service import ledger
+from nextpoint.spec.charts import Record, Story
+from nextpoint.spec.trials import Curve, Progress
+from nextpoint.store import experiments
+from nextpoint.store.database import Database, Transaction
+from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
+
+MOST_KEPT = 3
+MOST_CURVES = 80
+
+database = cache(Database)
+_kept: dict[str, tuple[tuple[int, ...], list[Record]]] = {}
+_COLUMNS = (
+    *(TrialRow.id, TrialRow.state, TrialRow.parameters, TrialRow.values.label("told"), TrialRow.cost, TrialRow.worker),
+    *(TrialRow.source, TrialRow.created_at, TrialRow.finished_at, TrialRow.revision, TrialRow.score),
+)
+
+
+def trials_version(experiment: ExperimentRow) -> tuple[int, ...]:
+    """Changes whenever a trial starts, ends, is resumed or is corrected."""
+    running = experiment.counts.get("running", 0)
+    return experiment.own_revision, experiment.next_trial_id, experiment.definition_version, running
+
+
+def read(tx: Transaction, name: str) -> Story:
+    """A page asks for several charts at once, so the trials are kept until they change."""
+    experiment = experiments.get(tx, name)
+    version, records = _kept.pop(experiment.uid, ((), []))
+    if version != trials_version(experiment):
+        rows = tx.execute(experiments.trials(experiment).with_only_columns(*_COLUMNS).order_by(TrialRow.id))
+        records = [
+            Record(
+                id=row.id,
+                state=row.state,
+                parameters=row.parameters,
+                values=row.told or {},
+                cost=row.cost if row.state in ("running", "abandoned") else ledger.cost_of(row),
+                worker=row.worker,
+                source=row.source,
+                started=row.created_at,
+                ended=row.finished_at,
+                revision=row.revision,
+                counts=row.score is not None,
+            )
+            for row in rows
+        ]
+    _kept[experiment.uid] = trials_version(experiment), records
+    if len(_kept) > MOST_KEPT:
+        del _kept[next(iter(_kept))]
+    return Story(experiment.definition, records, tx.now)
+
+
+def curves(tx: Transaction, name: str) -> list[Curve]:
+    """Of the latest trials that reported, and of the best."""
+    experiment = experiments.get(tx, name)
+    reported = experiments.trials(experiment).where(TrialRow.last_report.is_not(None)).with_only_columns(TrialRow.id)
+    ids = list(tx.scalars(reported.order_by(TrialRow.id.desc()).limit(MOST_CURVES)))
+    if best := experiments.best_trial(tx, experiment):
+        ids.append(best.id)
+    query = select(ReportRow.trial_id, ReportRow.step, ReportRow.values)
+    query = query.where(ReportRow.experiment_id == experiment.id, ReportRow.trial_id.in_(ids))
+    return [
+        Curve(trial=trial, reports=[Progress(step=step, values=values) for _, step, values in rows])
+        for trial, rows in groupby(tx.execute(query.order_by(ReportRow.trial_id, ReportRow.step)), lambda row: row[0])
+    ]

@@ -1,0 +1,70 @@
+"""What the dashboard reads besides the API. These types may change with any release."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from nextpoint.spec import limits
+from nextpoint.spec.base import Input, Reply, Text
+from nextpoint.spec.charts import Record
+from nextpoint.spec.experiments import Experiment
+from nextpoint.spec.trials import Trial, TrialState
+
+TABLE_ROWS = 50
+
+
+class Visitor(Reply):
+    role: str | None
+    """Null when the visitor has to sign in."""
+    experiment: str | None = None
+    detail: str | None = None
+
+
+class Summary(Reply):
+    experiment: Experiment
+    workers: int
+    """Named workers that hold a running trial."""
+    asked: int
+    """Trials that count against `max_trials`."""
+
+
+class Summaries(Reply):
+    summaries: list[Summary]
+    matching: int
+    now: datetime
+
+
+class Status(Summary):
+    best: Trial | None
+    running: list[Trial]
+    """The oldest of them."""
+    last_trial: int
+    newest_suggested: int | None
+    """The last trial that the model chose."""
+    has_curves: bool
+    model_error: str | None
+    version: str
+    """Changes when a trial starts, reports, ends or is corrected."""
+    model_version: str
+    now: datetime
+
+
+class ListQuery(Input):
+    filter: Text = ""
+    offset: int = Field(0, ge=0, le=limits.INTEGER)
+
+
+class TableQuery(ListQuery):
+    state: TrialState | None = None
+    sort: Text = "id"
+    """A field of a trial, `parameters.NAME` or `values.NAME`."""
+    order: Literal["ascending", "descending"] = "descending"
+
+
+class TrialTable(Reply):
+    rows: list[Record] = []
+    matching: int = 0
+    metrics: list[str]
+    problem: str | None = None
+    """What is wrong with the filter."""

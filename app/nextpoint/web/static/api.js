@@ -1,0 +1,71 @@
+// Calls to the server. Addresses are relative, so that the dashboard also works behind a proxy's path.
+//
+// The token travels in a header and never in a cookie. So no other site's form can carry it, and it does not reach
+// other ports of a shared host, as a cookie would.
+
+const TOKEN = "nextpoint-token";
+const ROLES = ["read", "worker", "admin"];
+
+export const visitor = { role: null, experiment: null };
+
+export const may = (role) => ROLES.indexOf(visitor.role) >= ROLES.indexOf(role);
+
+export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+
+export function keepToken(secret, remember) {
+  (remember ? localStorage : sessionStorage).setItem(TOKEN, secret);
+}
+
+export function forgetToken() {
+  sessionStorage.removeItem(TOKEN);
+  localStorage.removeItem(TOKEN);
+}
+
+export class Refusal extends Error {
+  constructor(status, problem) {
+    super(problem.detail);
+    this.status = status;
+    this.errors = problem.errors ?? [];
+  }
+}
+
+/** Empty options are left out, and a list repeats its name. */
+function address(path, query) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const text = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
+  return text ? `${path}?${text}` : path;
+}
+
+async function send(method, path, { query = {}, body, signal, secret = token() } = {}) {
+  const headers = secret ? { Authorization: `Bearer ${secret}` } : {};
+  const content = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
+  const response = await fetch(address(path, query), { method, headers, body: content, signal }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Refusal(0, { detail: "The server does not answer." });
+  });
+  if (response.ok) return response;
+  if (response.status === 401) dispatchEvent(new Event("signedout"));
+  const fallback = { detail: `The server answered ${response.status} ${response.statusText}.` };
+  throw new Refusal(response.status, await response.json().catch(() => fallback));
+}
+
+export async function call(method, path, options) {
+  const response = await send(method, path, options);
+  return response.status === 204 ? null : response.json();
+}
+
+export const get = (path, query, signal) => call("GET", path, { query, signal });
+
+/** Every page of a list. */
+export async function list(path, things, signal) {
+  const all = [];
+  for (let page = {}; page.next !== null; all.push(...page[things])) {
+    page = await get(path, { limit: 1000, cursor: page.next }, signal);
+  }
+  return all;
+}
+
+export async function download(filename, path, query, method = "GET") {
+  const href = URL.createObjectURL(await (await send(method, path, { query })).blob());
+  Object.assign(document.createElement("a"), { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,135 @@
+// Asking and telling from forms, for experiments that are run by hand.
+
+import { call, may } from "../api.js";
+import { card, h, notice } from "../dom.js";
+import { ago, counted, range, requiredMetrics } from "../format.js";
+import { field, form, input, numberIn, select, submit } from "../forms.js";
+import { expected, pointFacts } from "./trial.js";
+
+const DONE = {
+  budget: "The budget is spent. An admin can raise it under Definition.",
+  exhausted: "Every point has been tried.",
+  converged: "The integral has converged.",
+};
+
+export function runTab(live) {
+  if (!may("worker")) return notice("Asking and telling need a token with the role worker or admin.");
+  return h(
+    "div.split",
+    h("div.stack", askCard(live), runningTrials(live)),
+    h("div.stack", observationCard(live), importCard(live)),
+  );
+}
+
+/** Sends a change. A refresh that fails after it must not look like a change that failed. */
+async function post(live, route, body) {
+  const reply = await call("POST", `${live.path}/${route}`, { body });
+  await live.refresh().catch(() => {});
+  return reply;
+}
+
+function askCard(live) {
+  const count = h("input", { type: "number", min: 1, max: 256, value: 1, required: true });
+  const worker = input({ value: "by hand", maxlength: 256 });
+  async function ask() {
+    const asked = { count: count.valueAsNumber, worker: worker.value.trim() || undefined };
+    const { trials, done } = await post(live, "ask", asked);
+    const reason = DONE[done] ?? (live.experiment.paused ? "The experiment is paused." : "No more can start just now.");
+    if (!trials.length) throw new Error(reason);
+    return `${counted(trials.length, "new trial")} below. ${trials.length < asked.count ? reason : ""}`;
+  }
+  const fields = form("form.row", ask, field("How many", count), field("Who runs them", worker), submit("Ask"));
+  return card("Ask for the next trials", "They wait here for their results, for as long as it takes.", fields);
+}
+
+/** Cards come and go one by one, so that a refresh never clears what is being typed. */
+function runningTrials(live) {
+  const cards = new Map();
+  const told = h("p.notice.good", { role: "status", tabindex: -1, hidden: true });
+  const none = h("p.empty", "No trial is running.");
+  const element = h("div.stack", told, none);
+
+  function confirm(text) {
+    Object.assign(told, { textContent: text, hidden: false });
+    (element.querySelector("input") ?? told).focus();
+  }
+
+  function sync() {
+    const running = new Set(live.status.running.map(({ id }) => id));
+    for (const [id, each] of cards) {
+      if (running.has(id)) continue;
+      each.remove();
+      cards.delete(id);
+    }
+    for (const trial of live.status.running) {
+      if (!cards.has(trial.id)) cards.set(trial.id, element.appendChild(trialCard(live, trial, confirm)));
+    }
+    none.hidden = cards.size > 0;
+  }
+
+  live.watch("version", sync);
+  sync();
+  return element;
+}
+
+function trialCard(live, trial, confirm) {
+  const [fields, result] = resultFields(live.experiment, trial.predictions);
+  const reason = input({ maxlength: 4000 });
+  async function tell(state) {
+    const body = { state, ...(state === "completed" ? result() : {}), reason: reason.value.trim() || undefined };
+    await post(live, `trials/${trial.id}/tell`, body);
+    confirm(`Trial ${trial.id} is ${state}.`);
+  }
+  const other = (label, value, title) => submit(label, "plain", { value, title, formnovalidate: true });
+  const buttons = h(
+    "div.tools",
+    submit("Tell", "primary", { value: "completed" }),
+    other("It failed", "failed", "These settings do not work, and the model should learn that"),
+    other("Abandon", "abandoned", "It was not run; the point will be offered again"),
+  );
+  const note = `${trial.worker ? `For ${trial.worker}, asked` : "Asked"} ${ago(trial.created_at, live.status.now)}.`;
+  const content = form("form.stack", tell, h("div.row", fields, field("Note", reason, "optional")), buttons);
+  return card(`Trial ${trial.id}`, note, h("div.recipe", pointFacts(trial.parameters)), content);
+}
+
+function resultFields(experiment, predictions) {
+  const values = requiredMetrics(experiment).map((name) => [name, input({ required: true })]);
+  const cost = input();
+  const hint = (name) => predictions && Object.hasOwn(predictions, name) && `expected ${expected(predictions[name])}`;
+  const read = () => ({
+    values: Object.fromEntries(values.map(([name, box]) => [name, numberIn(box, name)])),
+    cost: numberIn(cost, "Cost"),
+  });
+  return [[values.map(([name, box]) => field(name, box, hint(name))), field("Cost", cost, "optional")], read];
+}
+
+function observationCard(live) {
+  const controls = live.experiment.parameters.map((parameter) => {
+    const { name, values, when } = parameter;
+    const choices = values && [["", ""], ...values.map((value, index) => [index, String(value)])];
+    const control = values ? select(choices, "", { required: !when }) : input({ required: !when });
+    const read = () => (values ? values[control.value] : numberIn(control, name));
+    const hint = [!values && range(parameter), when && `blank unless ${Object.keys(when).join(" and ")} switches it on`];
+    return { name, read, label: field(name, control, hint.filter(Boolean).join("; ")) };
+  });
+  const [fields, result] = resultFields(live.experiment);
+  async function add() {
+    const parameters = Object.fromEntries(controls.map(({ name, read }) => [name, read()]));
+    const { trials } = await post(live, "observations", { observations: [{ parameters, ...result() }] });
+    element.reset();
+    return `Stored as trial ${trials[0].id}.`;
+  }
+  const element = form("form.stack", add, h("div.row", controls.map(({ label }) => label)), h("div.row", fields), h("div", submit("Add the result", "plain")));
+  return card("Add a result of your own", "For settings that you chose yourself. It does not count against the budget.", element);
+}
+
+function importCard(live) {
+  const file = h("input", { type: "file", required: true });
+  async function send() {
+    const { trials, notices } = await post(live, "observations", file.files[0]);
+    element.reset();
+    return [`${counted(trials.length, "trial")} read.`, ...notices].join("\n");
+  }
+  const element = form("form.stack", send, field("A CSV, Excel or Parquet file", file), h("div", submit("Import", "plain")));
+  return card("Import a table", "Past results, or the exported trials with their results filled in. All rows are stored, or none.", element);
+}

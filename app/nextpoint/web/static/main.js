@@ -1,0 +1,86 @@
+// The frame of every page, and the choice of page from the address.
+
+import { call, forgetToken, token, visitor } from "./api.js";
+import { button, card, fill, h } from "./dom.js";
+import { createPage } from "./experiments/create.js";
+import { experimentPage } from "./experiments/experiment.js";
+import { listPage } from "./experiments/list.js";
+import { predictionsPage } from "./predictions/list.js";
+import { uploadPage } from "./predictions/upload.js";
+import { signInPage } from "./signin.js";
+
+// A page takes a signal, which aborts when it is left, and the parts of its address. It returns its content.
+const PAGES = [
+  [/^\/?$/, listPage],
+  [/^\/new$/, createPage],
+  [/^\/experiments\/([\w.-]+)(?:\/(trials|why|run|settings)(?:\/(\d+))?)?$/, experimentPage],
+  [/^\/predictions$/, predictionsPage],
+  [/^\/predictions\/([\w.-]+)$/, uploadPage],
+];
+const THEME = "nextpoint-theme";
+
+const main = document.querySelector("main");
+let leaving;
+
+const trouble = (title, text) => h("div.narrow", h("h1", title), card("", "", h("p", text), h("a", { href: "#/" }, "All experiments")));
+
+async function content(path, signal) {
+  if (!visitor.role) Object.assign(visitor, await call("GET", "dashboard/visitor", { signal }));
+  if (!visitor.role) return signInPage(show);
+  for (const [pattern, page] of PAGES) {
+    const match = path.match(pattern);
+    if (match) return page(signal, ...match.slice(1));
+  }
+  return trouble("No such page", "The dashboard has nothing at this address.");
+}
+
+async function show(event) {
+  leaving?.abort();
+  const { signal } = (leaving = new AbortController());
+  const path = location.hash.slice(1);
+  const page = await content(path, signal).catch((error) => trouble("This page cannot be shown", error.message));
+  if (signal.aborted) return;
+  document.querySelector("dialog")?.close();
+  fill(main, page);
+  frame(path);
+  if (event) scrollTo(0, 0);
+  const first = main.querySelector("[autofocus]");
+  if (first || (event && !main.contains(document.activeElement))) (first ?? main).focus({ preventScroll: true });
+}
+
+function frame(path) {
+  document.title = `${main.querySelector("h1").textContent} · nextpoint`;
+  const section = path.startsWith("/predictions") ? "predictions" : "experiments";
+  for (const link of document.querySelectorAll("#bar [data-section]")) {
+    link.ariaCurrent = link.dataset.section === section ? "page" : null;
+    link.hidden = !visitor.role || Boolean(link.dataset.section === "predictions" && visitor.experiment);
+  }
+  const signedIn = visitor.role && token();
+  fill(document.getElementById("visitor"), signedIn ? [h("span.badge", visitor.role), button("Sign out", signOut, "quiet")] : []);
+}
+
+function signOut() {
+  forgetToken();
+  visitor.role = null;
+  show();
+}
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const wanted = (localStorage.getItem(THEME) ?? system) === "dark" ? "light" : "dark";
+  // Back at the system's theme, the page follows it again.
+  if (wanted === system) localStorage.removeItem(THEME);
+  else localStorage.setItem(THEME, wanted);
+  applyTheme();
+}
+
+function applyTheme() {
+  document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
+}
+
+document.getElementById("skip").addEventListener("click", () => main.focus());
+document.getElementById("theme").addEventListener("click", switchTheme);
+addEventListener("hashchange", show);
+addEventListener("signedout", signOut);
+applyTheme();
+show();
