@@ -28,7 +28,10 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
     def placed(point: Any) -> dict[str, float | None]:
         return {"x": across.position(point.get(across.title)), "y": up.position(point.get(up.title))}
 
-    told = [placed(each.parameters) | {"opacity": near, **about(each)} for each, near in around.nearest(section.grid)]
+    told = [
+        placed(each.parameters) | {"opacity": max(near, 0.4), **about(each)}
+        for each, near in around.nearest(section.grid)
+    ]
     edged = {"filled": True, "stroke": "#222", "strokeWidth": 0.8}
     overlays = [
         parts.marks(told)
@@ -43,7 +46,12 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
     ]
     minimised = any(each.name == cut.metric and each.sign < 0 for each in story.definition.objectives)
     surfaces = [
-        (f"Mean of {short(cut.metric)}", section.mean, options.scale, {"scheme": "viridis", "reverse": minimised}),
+        (
+            f"Mean of {short(cut.metric)}",
+            section.mean,
+            around.scale(options.scale),
+            {"scheme": "viridis", "reverse": minimised},
+        ),
         ("Standard deviation", section.std, "linear", {"range": ["#f3f0fa", "#9e8fd0", "#3b2a7a"]}),
     ]
     panels = []

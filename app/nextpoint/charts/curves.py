@@ -7,7 +7,7 @@ from nextpoint.charts.parts import BLUE, GREEN, GUIDE, HEIGHT, ORANGE, RED, TIP,
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.text import about, counted, short
 from nextpoint.errors import Conflict
-from nextpoint.spec.charts import ChartOptions, Story
+from nextpoint.spec.charts import MOST_CURVES, ChartOptions, Story
 from nextpoint.spec.trials import Curve
 
 MOST_STEPS = 60
@@ -49,5 +49,6 @@ def curves(story: Story, options: ChartOptions, reported: list[Curve]) -> alt.To
         ),
         ends.mark_circle(size=26, opacity=0.9, clip=True).encode(**place),
     ]
-    note = f"{counted(len(rows), 'trial')}, the latest and the best. A dot is a trial's last report."
+    which = ", the latest and the best" * (len(reported) >= MOST_CURVES)
+    note = f"{counted(len(rows), 'trial')}{which}. A dot is a trial's last report."
     return parts.single(layers, f"Learning curves of {short(metric)}", note, options.width)

@@ -1,15 +1,17 @@
 """Parallel coordinates: each trial as a line across its parameters and objectives."""
 
+import math
+
 import altair as alt
 
 from nextpoint.charts import parts
-from nextpoint.charts.parts import GUIDE, INK, TIP
-from nextpoint.charts.rulers import NUMBER_LABEL, Ruler
+from nextpoint.charts.parts import BLUE, GUIDE, INK, ORANGE, TIP, Key
+from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.text import about, short
 from nextpoint.errors import Conflict
 from nextpoint.spec.charts import ChartOptions, Story
 
-BEST_LINES, OTHER_LINES = 60, 140
+BEST_LINES, OTHER_LINES = 30, 150
 LEAST_GAP = 62
 HEIGHT = 280
 
@@ -25,16 +27,20 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     ranked = sorted(told, key=lambda record: (record.counts, objective.sign * record.values[objective.name]))
     shown = [*parts.thinned(ranked[:-BEST_LINES], OTHER_LINES), *ranked[-BEST_LINES:]]
     parameters = definition.parameters[: max(options.width // LEAST_GAP - len(metrics), 2)]
-    scores = {name: Ruler.of_values(name, (each.values[name] for each in shown), options.scale) for name in metrics}
-    rulers = [*map(Ruler.of_parameter, parameters), *scores.values()]
+    rulers = [Ruler.of_parameter(each) for each in parameters]
+    rulers += [Ruler.of_values(name, (each.values[name] for each in told), options.scale) for name in metrics]
 
+    places = {record.id: place for place, record in enumerate(reversed(ranked))}
+    top = min(math.ceil(sum(record.counts for record in told) / 10), BEST_LINES)
+    kinds = f"Best {top}", "Better half", "The rest"
     rows = []
     for rank, record in enumerate(shown):
         values = [record.parameters.get(each.name) for each in parameters] + [record.values[name] for name in metrics]
         positions = [ruler.position(value) for ruler, value in zip(rulers, values, strict=True)]
         shares = [None if at is None else ruler.share(at) for ruler, at in zip(rulers, positions, strict=True)]
-        score = scores[objective.name].clamped(record.values[objective.name])
-        rows.append({"axis": list(range(len(rulers))), "share": shares, "score": score, "rank": rank, **about(record)})
+        place = places[record.id]
+        kind = kinds[0 if place < top else 1 if place < len(told) / 2 and record.counts else 2]
+        rows.append({"axis": list(range(len(rulers))), "share": shares, "kind": kind, "rank": rank, **about(record)})
     ticks = [
         {"axis": axis, "share": ruler.share(tick), "text": short(ruler.label(tick), 12)}
         for axis, ruler in enumerate(rulers)
@@ -46,23 +52,12 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     ends = min(0.45, 50 * len(rulers) / options.width)
     x = alt.X("axis:Q", axis=None, scale=alt.Scale(domain=[-ends, len(rulers) - 1 + ends], nice=False))
     y = alt.Y("share:Q", axis=None, scale=alt.Scale(domain=[-0.02, 1.02], nice=False))
-    ruler = scores[objective.name]
-    colour = alt.Color(
-        "score:Q",
-        scale=ruler.scale(range=["#e8c06a", "#56B4E9", "#1459c7"], reverse=objective.sign < 0, interpolate="lab"),
-        legend=alt.Legend(
-            title=short(objective.name),
-            orient="bottom",
-            titleOrient="left",
-            gradientLength=160,
-            gradientThickness=8,
-            values=ruler.ticks(3),
-            labelExpr=NUMBER_LABEL,
-        ),
-    )
+    key = Key(parts.colours_of(rows, dict(zip(kinds, (ORANGE, BLUE, GUIDE), strict=True))), options.width, lines=True)
+    strength = f"datum.kind == '{kinds[0]}' ? 0.9 : {0.5 if len(rows) < 80 else 0.25}"
     pointed = alt.selection_point(name="pointed", fields=["trial"], on="pointerover", clear="pointerout", empty=False)
     lines = (
-        parts.marks(rows)
+        key.marks(rows)
+        .transform_calculate(strength=strength)
         .transform_flatten(["axis", "share"])
         .transform_filter("isValid(datum.share)")
         .mark_line(interpolate="monotone")
@@ -70,9 +65,8 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
             x=x,
             y=y,
             detail="rank:Q",
-            color=colour,
             tooltip=TIP,
-            opacity=alt.when(pointed).then(alt.value(1)).otherwise(alt.value(0.6 if len(rows) < 80 else 0.35)),
+            opacity=alt.when(pointed).then(alt.value(1)).otherwise(alt.Opacity("strength:Q", scale=None)),
             strokeWidth=alt.when(pointed).then(alt.value(4)).otherwise(alt.value(1.5)),
         )
         .add_params(pointed)
@@ -87,9 +81,9 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         .mark_text(color=INK, fontWeight=600, fontSize=12)
         .encode(x=x, y=alt.value(-12), text="text:N"),
     ]
-    note = "One line for each completed trial, the best in dark blue."
+    note = f"One line for each completed trial, coloured by its {short(objective.name)}."
     if len(shown) < len(told):
-        note = f"The best {BEST_LINES} of {len(told):,} trials in dark blue, and {OTHER_LINES} spread over the rest."
+        note = f"The best {BEST_LINES} of {len(told):,} trials, and {OTHER_LINES} spread over the rest."
     if len(parameters) < len(definition.parameters):
         note += f" The first {len(parameters)} of {len(definition.parameters)} parameters fit."
     return parts.single(layers, "Parallel coordinates", note, options.width, HEIGHT)

@@ -55,8 +55,8 @@ def pareto(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         steps = key.marks(corners, "Pareto front").mark_line(interpolate="step-after", strokeWidth=1.5)
         layers.append(steps.encode(x=x, y=y, order="order:Q"))
     layers.append(key.marks(corners, "Pareto front").mark_circle(size=70, opacity=1).encode(x=x, y=y, tooltip=TIP))
-    directions = " ".join(f"{short(each.name)}: {parts.better(each)}." for each in (first, second))
-    return parts.single(layers, "Pareto front", f"{note} {directions}", options.width)
+    corner = f"{'top' if second.sign > 0 else 'bottom'} {'right' if first.sign > 0 else 'left'}"
+    return parts.single(layers, "Pareto front", f"{note} Better is to the {corner}.", options.width)
 
 
 def hypervolume(story: Story, options: ChartOptions) -> alt.TopLevelMixin:

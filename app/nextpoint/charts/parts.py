@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import altair as alt
+from pydantic_core import to_json
 
 from nextpoint.charts.rendering import GUIDE, PALETTE
 from nextpoint.errors import Invalid
@@ -34,22 +35,23 @@ T = TypeVar("T")
 
 
 def marks(rows: Sequence[Row]) -> alt.Chart:
-    return alt.Chart({"values": list(rows)})
+    # As text, which `specification` reads back: Altair would otherwise visit every value, several times.
+    return alt.Chart(alt.InlineData(values=to_json(rows, inf_nan_mode="null").decode()))
 
 
 class Key:
     """The kinds of mark in a chart, their colours and their legend. Only the kinds that are drawn are listed."""
 
-    def __init__(self, colours: Mapping[str, str], width: int) -> None:
+    def __init__(self, colours: Mapping[str, str], width: int, *, lines: bool = False) -> None:
         longest = max(map(len, colours))
         legend = alt.Legend(
             title=None,
             orient="bottom",
             columns=max(width // (7 * longest + 40), 1),
-            symbolType="circle",
+            symbolType="stroke" if lines else "circle",
             symbolOpacity=1,
-            symbolSize=70,
-            symbolStrokeWidth=0,
+            symbolSize=200 if lines else 70,
+            symbolStrokeWidth=3 if lines else 0,
             labelLimit=240,
             offset=10,
         )
@@ -115,10 +117,6 @@ def standing(definition: Definition, record: Record) -> str:
 
 
 STANDING_COLOURS = {"Completed": SKY, "Infeasible": RED, "Lower fidelity": GUIDE}
-
-
-def better(objective: Objective) -> str:
-    return "higher is better" if objective.sign > 0 else "lower is better"
 
 
 def plot_width(options: ChartOptions) -> int:

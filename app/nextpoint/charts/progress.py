@@ -63,5 +63,6 @@ def _best_so_far(
         key.marks(steps, "Best so far").mark_circle(size=60, opacity=1).encode(tooltip=TIP, **place),
     ]
     sample = f"{len(points):,} of {len(told):,} results are drawn." * (len(points) < len(told))
+    direction = "Higher is better" if objective.sign > 0 else "Lower is better"
     heading = f"Best {short(name)} by {'trial' if by_trial else 'cost'}"
-    return parts.single(layers, heading, f"{parts.better(objective).capitalize()}. {note} {sample}", options.width)
+    return parts.single(layers, heading, f"{direction}. {note} {sample}", options.width)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import altair as alt
 import vl_convert
+from pydantic_core import from_json
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"]
@@ -22,8 +23,12 @@ _IMAGE_STYLE = {
 def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
     """Without colours of text or background, which the page sets for light and dark."""
     # Validation takes longer than drawing; the tests do it.
+    made = chart.to_dict(validate=False)
+    datasets = {
+        name: from_json(rows) if isinstance(rows, str) else rows for name, rows in made.get("datasets", {}).items()
+    }
     # Without `aria`, Vega-Lite writes no axis title, which may be a user's text, into an expression.
-    return chart.to_dict(validate=False) | {"config": {"aria": False}}
+    return made | {"datasets": datasets, "config": {"aria": False}}
 
 
 def render(chart: alt.TopLevelMixin, format: Literal["png", "svg"]) -> bytes:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 import altair as alt
@@ -12,8 +13,8 @@ from nextpoint.charts.text import plain, short
 from nextpoint.spec.base import Value
 from nextpoint.spec.parameters import ChoiceParameter, Parameter, is_number
 
-# Under `auto`, positive values that span this factor get a logarithmic axis.
-LOG_FROM_RATIO = 50
+# Under `auto`, positive values get a logarithmic axis when they span this factor and most lie in this lowest share.
+LOG_FROM_RATIO, CROWDED = 8, 0.2
 # Keeps the width of any range inside a float.
 HUGE = 1e300
 NUMBER_LABEL = (
@@ -49,7 +50,8 @@ class Ruler:
         """`scale` is `linear`, `log` or `auto`. Values that are not all positive are always linear."""
         bounded = [min(max(value, -HUGE), HUGE) for value in values]
         low, high = min(bounded), max(bounded)
-        log = low > 0 and (scale == "log" or (scale == "auto" and high >= LOG_FROM_RATIO * low))
+        crowded = high >= LOG_FROM_RATIO * low and median(bounded) - low < CROWDED * (high - low)
+        log = low > 0 and (scale == "log" or (scale == "auto" and crowded))
         return cls(title, low, high, log, whole)._opened()
 
     def _opened(self) -> "Ruler":
@@ -109,8 +111,8 @@ class Ruler:
         return self.labels[round(position)] if self.labels else plain(position)
 
     def scale(self, **options: Any) -> alt.Scale:
-        kind: Any = "log" if self.log else "linear"
-        return alt.Scale(type=kind, domain=[self.low, self.high], nice=False, zero=False, **options)
+        kind: dict[str, Any] = {"type": "log"} if self.log else {"zero": False}
+        return alt.Scale(domain=[self.low, self.high], nice=False, **kind, **options)
 
     def x(self, field: str, pixels: float, **axis: Any) -> alt.X:
         # Slanted labels let every choice keep its name.
@@ -128,4 +130,4 @@ class Ruler:
         labels = f"{json.dumps(self.labels)}[datum.value]" if self.labels else NUMBER_LABEL
         ticks = self.ticks(max(round(most), 3))
         usual = {"title": short(self.title, 48), "labelExpr": labels, "values": ticks, "grid": not self.labels}
-        return alt.Axis(**usual | {"labelOverlap": not self.labels, "labelFlush": False} | options)
+        return alt.Axis(**usual | {"labelOverlap": not self.labels, "labelFlush": False, "labelPadding": 4} | options)

@@ -18,7 +18,7 @@ class Surroundings:
     def __init__(self, story: Story, cut: Cut) -> None:
         self.rulers = {each.name: Ruler.of_parameter(each) for each in story.definition.parameters}
         self._unordered = {each.name for each in story.definition.parameters if each.type == "categorical"}
-        self._viewpoint = cut.viewpoint
+        self._viewpoint, self._metric = cut.viewpoint, cut.metric
         told = parts.results(story.records, cut.metric)
         self.known = [record for record in told if (record.revision or 0) <= cut.viewpoint.revision]
         self._gaps = [self._squared_gaps(record.parameters) for record in self.known]
@@ -42,6 +42,11 @@ class Surroundings:
             else:
                 gaps[name] = (ruler.share(here) - ruler.share(there)) ** 2
         return gaps
+
+    def scale(self, wanted: str) -> str:
+        """The results decide between linear and logarithmic, as in every other chart."""
+        values = [record.values[self._metric] for record in self.known]
+        return "log" if Ruler.of_values("", values or [0], wanted).log else "linear"
 
     def note(self) -> str:
         viewpoint, known = self._viewpoint, counted(len(self.known), "result")

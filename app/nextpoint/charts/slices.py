@@ -22,7 +22,7 @@ def slices(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
     colours = {MEAN: BLUE, BAND: SKY, RESULT: INK, f"Trial {cut.viewpoint.trial}": PINK}
     colours |= {RUNNING: ORANGE} if cut.viewpoint.running else {}
     key = Key(colours | ({ACQUISITION: GREEN} if cut.acquisition else {}), options.width)
-    up = _value_ruler(cut, around, options.scale)
+    up = _value_ruler(cut, around, around.scale(options.scale))
     panels = [_panel(section, cut, around, key, up, width) for section in cut.sections]
     note = f"{around.note()} Results fade with their distance from the slice."
     if cut.acquisition:
@@ -69,11 +69,12 @@ def _panel(section: Section, cut: Cut, around: Surroundings, key: Key, up: Ruler
     across = ruler.padded(0.015)
     bottom = across.x("x", width)
     x = across.x("x", width, title=None, labels=False, ticks=False) if cut.acquisition else bottom
-    y, low = (up.y(field, HEIGHT * 1.3, minExtent=36) for field in ("y", "lower"))
+    y, low = (up.y(field, HEIGHT * 1.3, minExtent=30) for field in ("y", "lower"))
     band, mean, worth = key.marks(rows, BAND), key.marks(rows, MEAN), key.marks(rows, ACQUISITION)
     if ruler.labels:
         thickness = min(26, 0.5 * width / len(ruler.labels))
-        band, worth = band.mark_rule(opacity=0.4, strokeWidth=thickness), worth.mark_rule(strokeWidth=thickness)
+        column: dict[str, Any] = {"size": thickness, "orient": "vertical"}
+        band, worth = band.mark_bar(opacity=0.3, **column), worth.mark_bar(opacity=0.75, **column)
         mean = mean.mark_tick(orient="horizontal", size=thickness, thickness=3, opacity=1)
     else:
         band, worth = band.mark_area(opacity=0.3), worth.mark_area(opacity=0.75)
@@ -90,6 +91,7 @@ def _panel(section: Section, cut: Cut, around: Surroundings, key: Key, up: Ruler
     ).properties(width=width, height=HEIGHT)
     if not cut.acquisition:
         return model
-    share = alt.Y("worth:Q", scale=alt.Scale(domain=[0, 1.05], nice=False), axis=None, stack=None)
+    bare = alt.Axis(title="acq.", values=[], minExtent=30)
+    share = alt.Y("worth:Q", scale=alt.Scale(domain=[0, 1.05], nice=False), axis=bare, stack=None)
     underneath = alt.layer(worth.encode(x=bottom, y=share, y2=alt.datum(0)), here.encode(x=bottom))
     return alt.vconcat(model, underneath.properties(width=width, height=ACQUISITION_HEIGHT), spacing=4)

@@ -18,8 +18,8 @@ WORKERS = 4
 # An epoch takes a millisecond or two, which nobody could watch.
 EPOCH_PAUSE_SECONDS = 0.05
 PARAMETERS = [
-    {"name": "learning_rate", "type": "float", "low": 1e-3, "high": 1, "log": True},
-    {"name": "width", "type": "int", "low": 4, "high": 128, "log": True},
+    {"name": "learning_rate", "type": "float", "low": 0.005, "high": 5, "log": True},
+    {"name": "width", "type": "int", "low": 4, "high": 256, "log": True},
     {"name": "weight_decay", "type": "float", "low": 1e-6, "high": 0.1, "log": True},
     {"name": "momentum", "type": "float", "low": 0, "high": 0.95},
     {"name": "activation", "type": "categorical", "values": ["relu", "tanh"]},
@@ -81,6 +81,7 @@ def tune(client: Client) -> None:
         seed=0,
     )
 
+    @np.errstate(all="ignore")  # A run that diverges gives NaN, and so is told as failed.
     def evaluate(trial: Trial, width: int, activation: str, **descent: float) -> dict[str, float] | None:
         network = Network(width, activation)
         for epoch in network.train(*training, EPOCHS, **descent):

@@ -25,6 +25,7 @@ ChartName = Literal[
     "integral",
 ]
 ChartFormat = Literal["png", "svg", "json"]
+MOST_CURVES = 80
 
 
 class ChartSize(Input):
@@ -50,7 +51,7 @@ class ChartOptions(ChartSize):
     """For `slices` and `contour`: cut through this trial, knowing only what was known when it was asked for.
     By default they cut through the best trial, knowing everything."""
     scale: Literal["auto", "linear", "log"] = "auto"
-    """Of the metric's axis. `auto` is logarithmic for positive values that span a factor of 50."""
+    """Of the metric's axis. `auto` is logarithmic for positive values that would crowd at the low end."""
     check: Literal["forecasts", "leave_one_out"] | None = None
     """For `forecasts`: which predictions to check. By default the forecasts, once there are any."""
     wait: float = Field(30, ge=0, le=limits.WAIT_SECONDS)

@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
 from nextpoint.compute.pool import LocalRunner, Pool
-from nextpoint.compute.process import ComputeError
-from nextpoint.errors import Unavailable
 
 JOB_SECONDS = 120
 MOST_WAITING_JOBS = 256
@@ -34,10 +32,7 @@ class ViewLane:
 
     async def run(self, job: str, *arguments: Any) -> Any:
         """Calls `job(database_url, *arguments)`, a function of this package, in the lane's process."""
-        try:
-            return await self._pool.run(f"{__package__}.{job}", self._database_url, *arguments)
-        except ComputeError as error:
-            raise Unavailable(f"This view could not be made: {error}.") from error
+        return await self._pool.run(f"{__package__}.{job}", self._database_url, *arguments)
 
     async def reading(self, key: Hashable, read: Callable[[], Awaitable[Any]]) -> Any:
         """A reading of a model, made once however many are watching.

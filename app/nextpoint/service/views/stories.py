@@ -6,14 +6,13 @@ from itertools import groupby
 from sqlalchemy import select
 
 from nextpoint.service import ledger
-from nextpoint.spec.charts import Record, Story
+from nextpoint.spec.charts import MOST_CURVES, Record, Story
 from nextpoint.spec.trials import Curve, Progress
 from nextpoint.store import experiments
 from nextpoint.store.database import Database, Transaction
 from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
 
 MOST_KEPT = 3
-MOST_CURVES = 80
 
 database = cache(Database)
 _kept: dict[str, tuple[tuple[int, ...], list[Record]]] = {}

@@ -38,13 +38,14 @@ async function show(event) {
   leaving?.abort();
   const { signal } = (leaving = new AbortController());
   const path = location.hash.slice(1);
+  main.ariaBusy = "true";
   const page = await content(path, signal).catch((error) => trouble("This page cannot be shown", error.message));
   if (signal.aborted) return;
   document.querySelector("dialog")?.close();
-  fill(main, page);
+  fill(main, page).ariaBusy = null;
   frame(path);
   if (event) scrollTo(0, 0);
-  const first = main.querySelector("[autofocus]");
+  const first = main.querySelector("[data-first]");
   if (first || (event && !main.contains(document.activeElement))) (first ?? main).focus({ preventScroll: true });
 }
 

@@ -4,7 +4,7 @@ import { checkbox, field, form, input, submit } from "./forms.js";
 
 export function signInPage(done) {
   forgetToken();
-  const box = input({ type: "password", required: true, autofocus: true, autocomplete: "current-password", placeholder: "np_…" });
+  const box = input({ type: "password", required: true, "data-first": true, autocomplete: "current-password", placeholder: "np_…" });
   const [remember, rememberLabel] = checkbox("Stay signed in on this device");
 
   async function signIn() {

@@ -15,7 +15,7 @@ export function createPage() {
   const [objectiveRows, objectives] = repeated("objective", objectiveRow);
   const [repeats, repeatsLabel] = checkbox("Results are noisy, so the same settings may be suggested again");
   const more = h("textarea", { rows: 4, spellcheck: "false", placeholder: EXAMPLE });
-  name.toggleAttribute("autofocus");
+  name.toggleAttribute("data-first");
 
   async function create() {
     const basics = { name: name.value, max_trials: numberIn(budget, "Most trials"), allow_repeats: repeats.checked };

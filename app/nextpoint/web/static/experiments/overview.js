@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { button, facts, h, notice, own, tile, update } from "../dom.js";
-import { ago, moment, percent, shown } from "../format.js";
+import { ago, moment, shown } from "../format.js";
 import { field, select } from "../forms.js";
 import { paced } from "../live.js";
 import { progress } from "./list.js";
@@ -93,7 +93,7 @@ function integralTiles(live) {
     const found = await get(`${live.path}/integral`, { wait: 3 }, live.signal).catch(() => null);
     if (!found) return;
     const [mean, lower, upper] = ["mean", "lower", "upper"].map((name) => shown(found[logs ? `log_${name}` : name], 6));
-    const error = found.relative_error == null ? "" : `, ±${percent(found.relative_error)}`;
+    const error = found.relative_error == null ? "" : `, ±${shown(100 * found.relative_error, 2)}%`;
     update(element, tile(label, mean, mean === "–" ? "no estimate yet" : `95%: ${lower} to ${upper}${error}`));
   }, live.signal);
   live.watch("model_version", loader.soon);

@@ -1,7 +1,7 @@
 // Asking and telling from forms, for experiments that are run by hand.
 
 import { call, may } from "../api.js";
-import { card, h, notice } from "../dom.js";
+import { card, h, notice, own } from "../dom.js";
 import { ago, counted, range, requiredMetrics } from "../format.js";
 import { field, form, input, numberIn, select, submit } from "../forms.js";
 import { expected, pointFacts } from "./trial.js";
@@ -73,10 +73,18 @@ function runningTrials(live) {
 }
 
 function trialCard(live, trial, confirm) {
-  const [fields, result] = resultFields(live.experiment, trial.predictions);
+  const [fields, result, errorFields] = resultFields(live.experiment, trial.predictions);
+  const [settingFields, settings] = parameterFields(live.experiment, trial.parameters);
   const reason = input({ maxlength: 4000 });
+  let differently = false;
+  const details = h(
+    "details",
+    h("summary", "Standard errors, or other settings than these"),
+    h("div.stack", h("div.row", errorFields), h("div.row", { oninput: () => (differently = true) }, settingFields)),
+  );
   async function tell(state) {
     const body = { state, ...(state === "completed" ? result() : {}), reason: reason.value.trim() || undefined };
+    if (differently) body.parameters = settings();
     await post(live, `trials/${trial.id}/tell`, body);
     confirm(`Trial ${trial.id} is ${state}.`);
   }
@@ -88,38 +96,47 @@ function trialCard(live, trial, confirm) {
     other("Abandon", "abandoned", "It was not run; the point will be offered again"),
   );
   const note = `${trial.worker ? `For ${trial.worker}, asked` : "Asked"} ${ago(trial.created_at, live.status.now)}.`;
-  const content = form("form.stack", tell, h("div.row", fields, field("Note", reason, "optional")), buttons);
+  const content = form("form.stack", tell, h("div.row", fields, field("Note", reason, "optional")), details, buttons);
   return card(`Trial ${trial.id}`, note, h("div.recipe", pointFacts(trial.parameters)), content);
 }
 
 function resultFields(experiment, predictions) {
-  const values = requiredMetrics(experiment).map((name) => [name, input({ required: true })]);
+  const metrics = requiredMetrics(experiment);
+  const values = metrics.map(() => input({ required: true }));
+  const errors = metrics.map(() => input({ placeholder: "inferred" }));
   const cost = input();
-  const hint = (name) => predictions && Object.hasOwn(predictions, name) && `expected ${expected(predictions[name])}`;
-  const read = () => ({
-    values: Object.fromEntries(values.map(([name, box]) => [name, numberIn(box, name)])),
-    cost: numberIn(cost, "Cost"),
-  });
-  return [[values.map(([name, box]) => field(name, box, hint(name))), field("Cost", cost, "optional")], read];
+  const numbers = (boxes) => Object.fromEntries(metrics.map((name, index) => [name, numberIn(boxes[index], name)]));
+  const hint = (name) => own(predictions, name) && `expected ${expected(predictions[name])}`;
+  return [
+    [metrics.map((name, index) => field(name, values[index], hint(name))), field("Cost", cost, "optional")],
+    () => ({ values: numbers(values), sem: numbers(errors), cost: numberIn(cost, "Cost") }),
+    metrics.map((name, index) => field(`Standard error of ${name}`, errors[index])),
+  ];
 }
 
-function observationCard(live) {
-  const controls = live.experiment.parameters.map((parameter) => {
+/** Starting from `point`, if there is one. A field that is left blank leaves its parameter out. */
+function parameterFields(experiment, point) {
+  const controls = experiment.parameters.map((parameter) => {
     const { name, values, when } = parameter;
-    const choices = values && [["", ""], ...values.map((value, index) => [index, String(value)])];
-    const control = values ? select(choices, "", { required: !when }) : input({ required: !when });
+    const [value, required] = [own(point, name), !when && !point];
+    const choices = values && [["", ""], ...values.map((each, index) => [index, String(each)])];
+    const control = values ? select(choices, values.indexOf(value), { required }) : input({ required, value });
     const read = () => (values ? values[control.value] : numberIn(control, name));
     const hint = [!values && range(parameter), when && `blank unless ${Object.keys(when).join(" and ")} switches it on`];
     return { name, read, label: field(name, control, hint.filter(Boolean).join("; ")) };
   });
+  return [controls.map(({ label }) => label), () => Object.fromEntries(controls.map(({ name, read }) => [name, read()]))];
+}
+
+function observationCard(live) {
+  const [settingFields, settings] = parameterFields(live.experiment);
   const [fields, result] = resultFields(live.experiment);
   async function add() {
-    const parameters = Object.fromEntries(controls.map(({ name, read }) => [name, read()]));
-    const { trials } = await post(live, "observations", { observations: [{ parameters, ...result() }] });
+    const { trials } = await post(live, "observations", { observations: [{ parameters: settings(), ...result() }] });
     element.reset();
     return `Stored as trial ${trials[0].id}.`;
   }
-  const element = form("form.stack", add, h("div.row", controls.map(({ label }) => label)), h("div.row", fields), h("div", submit("Add the result", "plain")));
+  const element = form("form.stack", add, h("div.row", settingFields), h("div.row", fields), h("div", submit("Add the result", "plain")));
   return card("Add a result of your own", "For settings that you chose yourself. It does not count against the budget.", element);
 }
 

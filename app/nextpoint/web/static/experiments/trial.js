@@ -1,8 +1,9 @@
 // Everything about one trial, in a dialog.
 
-import { get } from "../api.js";
+import { call, get, may } from "../api.js";
 import { badge, dialog, facts, h, notice, own } from "../dom.js";
 import { counted, duration, moment, shown } from "../format.js";
+import { field, form, input, numberIn, submit } from "../forms.js";
 
 export function origin({ source, observations_seen, fallback_reason, retry_of }) {
   if (retry_of != null) return `A second try at trial ${retry_of}.`;
@@ -22,10 +23,23 @@ export const pointFacts = (point, digits = 6) => facts(Object.entries(point).map
 
 export async function showTrial(live, id) {
   const content = await get(`${live.path}/trials/${id}`, {}, live.signal).then(
-    (trial) => details(live.name, trial),
+    (trial) => [details(live.name, trial), may("worker") && trial.state === "completed" && correction(live, trial)],
     (error) => notice(error.message, "bad"),
   );
   if (!live.signal.aborted) dialog(`Trial ${id}`, content);
+}
+
+function correction(live, { id, values }) {
+  const boxes = Object.entries(values ?? {}).map(([name, value]) => [name, input({ value, required: true })]);
+  async function correct(choice) {
+    const typed = () => Object.fromEntries(boxes.map(([name, box]) => [name, numberIn(box, name)]));
+    await call("PATCH", `${live.path}/trials/${id}`, { body: choice === "discard" ? { state: "discarded" } : { values: typed() } });
+    element.closest("dialog").close();
+    await live.refresh();
+  }
+  const buttons = h("div.tools", submit("Save", "plain"), submit("Discard the trial", "danger", { value: "discard", formnovalidate: true }));
+  const element = form("form.stack", correct, h("div.row", boxes.map(([name, box]) => field(name, box))), buttons);
+  return h("details", h("summary", "Correct this result"), element);
 }
 
 function details(name, trial) {
