@@ -22,11 +22,17 @@ class Strategy(Protocol):
     def recommend(self) -> Recommendation | None: ...
 
 
+def model_kind(snapshot: Snapshot) -> str:
+    """The surrogate for a single objective: the one asked for, or what `auto` chooses."""
+    if (kind := snapshot.definition.model.kind) != "auto":
+        return kind
+    return "sparse_gp" if len(snapshot.history.completed) > EXACT_UP_TO else "gp"
+
+
 def _needs_toolbox(snapshot: Snapshot) -> bool:
-    model = snapshot.definition.model
-    chosen = model.kind not in ("auto", "gp") or model.hyperparameters == "slice"
-    large = model.kind == "auto" and len(snapshot.history.completed) > EXACT_UP_TO
-    return chosen or large or snapshot.definition.acquisition.kind != "auto"
+    definition = snapshot.definition
+    chosen = definition.model.hyperparameters == "slice" or definition.acquisition.kind != "auto"
+    return chosen or model_kind(snapshot) != "gp"
 
 
 # The first that applies is taken. Each is imported only then.

@@ -162,6 +162,7 @@ class AcquisitionValues(Freshness):
     quantity: str | None = None
     """What `quantities` are. Null unless `acquisition.kind` or a surrogate other than the GP is in use."""
     quantities: list[float] | None = None
+    """The acquisition as a textbook defines it, in the objective's units and direction, with no regard to failures."""
 
 
 class OptimumSample(Reply):

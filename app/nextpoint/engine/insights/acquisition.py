@@ -5,6 +5,7 @@ import numpy as np
 from nextpoint.engine.insights.reading import fitted_planner
 from nextpoint.engine.planner import CHUNK
 from nextpoint.engine.scores import as_score
+from nextpoint.engine.toolbox import Toolbox
 from nextpoint.engine.warp import HUGE
 from nextpoint.space.axes import Array
 from nextpoint.spec.base import Point
@@ -20,11 +21,13 @@ def acquisition(snapshot: Snapshot, points: list[Point]) -> AcquisitionValues:
     if history.pending:
         planner.believe(space.encode(history.pending))
     planner.random()
-    score = as_score(planner.acquisition())
     chunks = np.split(space.encode(points), range(CHUNK, len(points), CHUNK))
-    penalised = as_score(planner.penalised(score))
-    values = np.concatenate([penalised.values(rows) for rows in chunks])
-    return AcquisitionValues(acquisition=planner.acquisition_name, values=_finite(values))
+    score = as_score(planner.penalised(planner.acquisition()))
+    values = np.concatenate([score.values(rows) for rows in chunks])
+    reply = AcquisitionValues(acquisition=planner.acquisition_name, values=_finite(values))
+    if isinstance(planner, Toolbox):
+        reply.quantity, reply.quantities = planner.method.quantity, _finite(planner.quantities(chunks))
+    return reply
 
 
 def _finite(values: Array) -> list[float]:

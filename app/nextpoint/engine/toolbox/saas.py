@@ -1,0 +1,67 @@
+"""Sparse axis-aligned subspace priors (Eriksson and Jankowiak 2021), on the fast path.
+
+Each inverse squared lengthscale is half-Cauchy with one small scale, tau, so a parameter is taken to have no effect
+until the results insist.
+"""
+
+from copy import copy
+
+import numpy as np
+from scipy.special import logsumexp
+
+from nextpoint.engine.ascent import ascend
+from nextpoint.engine.hyperparameters import LENGTHSCALES, Density
+from nextpoint.engine.kernels import Kernel
+from nextpoint.engine.toolbox.learning import Learner, flattened
+from nextpoint.space.axes import Array
+
+# One peak is kept for each. Tau cannot be optimised with the rest: it would fall to zero.
+TAUS = (0.1, 0.01, 0.001)
+# Sampling integrates tau out on this grid, under a half-Cauchy prior of this scale.
+TAU_GRID, TAU_SCALE = np.geomspace(1e-4, 10, 100), 0.1
+STEPS = 40
+
+
+def log_half_cauchy(value: Array, scale: Array | float) -> Array:
+    return np.log(2 / np.pi / scale) - np.log1p((value / scale) ** 2)
+
+
+class Saas(Learner):
+    def __init__(self, density: Density, kernel: Kernel) -> None:
+        density = copy(density)
+        density.priors = flattened(density.priors, LENGTHSCALES)
+        super().__init__(density, kernel)
+
+    def modes(self, warm: Array | None) -> Array:
+        """A lengthscale that has grown long has no gradient left to bring it back, so a cold start always competes."""
+        prior = self.density.priors
+        found, leader = [], prior.centre
+        for index, tau in enumerate(TAUS):
+            starts = [leader] if warm is None else [leader, warm[index % len(warm)]]
+            reached, values = self._climbed(np.clip(starts, prior.low, prior.high), tau)
+            found.append(reached[values.argmax()])
+            # Each sparser prior starts from the peak under the one before.
+            leader = reached[0]
+        return np.array(found)
+
+    def _climbed(self, starts: Array, tau: float) -> tuple[Array, Array]:
+        def function(batch: Array) -> tuple[Array, Array]:
+            values, gradients = zip(*(self.at_tau(logs, tau) for logs in batch), strict=True)
+            return np.array(values), np.array(gradients)
+
+        prior = self.density.priors
+        return ascend(function, starts, prior.low, prior.high, steps=STEPS, stride=1.0, tolerance=0.01)
+
+    def at_tau(self, logs: Array, tau: float) -> tuple[float, Array]:
+        """The log density of the inverse squared lengthscales themselves, whose prior peaks at zero; its gradient."""
+        value, gradient = self.density(self.kernel, logs)
+        relevance = np.exp(-2 * logs[LENGTHSCALES])
+        gradient[LENGTHSCALES] += 4 * relevance**2 / (relevance**2 + tau**2)
+        return value + float(log_half_cauchy(relevance, tau).sum()), gradient
+
+    def log_posterior(self, packed: Array) -> float:
+        log_relevance = -2 * packed[LENGTHSCALES]
+        given_tau = log_half_cauchy(np.exp(log_relevance), TAU_GRID[:, None]).sum(axis=1)
+        prior = logsumexp(given_tau + log_half_cauchy(TAU_GRID, TAU_SCALE) + np.log(TAU_GRID))
+        # The last term is the Jacobian, since the sampler moves logarithms.
+        return super().log_posterior(packed) + float(prior + log_relevance.sum())

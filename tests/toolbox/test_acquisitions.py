@@ -1,0 +1,149 @@
+"""Each acquisition against a closed form, Monte Carlo, BoTorch, or brute force on a grid."""
+
+import numpy as np
+import pytest
+import torch
+from botorch.acquisition import ProbabilityOfImprovement, UpperConfidenceBound, qKnowledgeGradient
+from botorch.sampling import SobolQMCNormalSampler
+from scipy.special import entr
+from scipy.stats import norm
+
+from nextpoint.engine.gp import GP
+from nextpoint.engine.insights.acquisition import acquisition
+from nextpoint.engine.insights.reading import fitted_planner
+from nextpoint.engine.toolbox.acquisitions import METHODS, PI_MARGIN, Situation, growing_kappa
+from nextpoint.engine.toolbox.exact import exact_path
+from nextpoint.engine.toolbox.surrogate import Member, Surrogate
+from nextpoint.engine.warp import Warp
+from tests.engine.driver import Study, floats
+
+GRID = np.linspace(0, 1, 21)[:, None]
+BEST, KAPPA = 0.8, 1.7
+
+
+def gp_of(seed, noise=0.02, lengthscale=0.2):
+    x = np.random.default_rng(seed).random((5, 1))
+    settings = {"kernel": "matern52", "lengthscales": np.array([lengthscale]), "outputscale": 1.0, "mean": 0.0}
+    return GP(x, np.sin(9 * x[:, 0] + seed), noise=np.full(5, noise), **settings)
+
+
+def situation(*gps):
+    torch.manual_seed(0)
+    model = Surrogate([Member(gp, gp, gp.noise[0], exact_path) for gp in gps], gps[0].x, gps[0].y)
+    return Situation(model, BEST, Warp(1, 0, 1, 1), KAPPA, np.random.default_rng(0), lambda: GRID)
+
+
+def quantity(kind, *gps):
+    at = situation(*gps)
+    return METHODS[kind].in_units(at, METHODS[kind].score(at).values(GRID))
+
+
+def functions(gp, count):
+    """Drawn through GPyTorch, which shares no code with the acquisitions."""
+    normal = gp.stock.posterior(torch.tensor(GRID)).distribution
+    mean, covariance = normal.mean.detach().numpy(), normal.covariance_matrix.detach().numpy()
+    return np.random.default_rng(1).multivariate_normal(mean, covariance, count)
+
+
+def test_closed_forms_botorch_and_monte_carlo_agree():
+    gp = gp_of(0)
+    mean, variance = gp.moments(GRID)
+    std, drawn, rows = np.sqrt(variance), functions(gp, 400_000), torch.tensor(GRID[:, None])
+    z, threshold = (mean - BEST) / std, BEST + PI_MARGIN
+    improvement = std * (z * norm.cdf(z) + norm.pdf(z))
+    expected = {
+        "pi": (norm.sf(threshold, mean, std), (drawn > threshold).mean(axis=0)),
+        "ei": (improvement, np.maximum(drawn - BEST, 0).mean(axis=0)),
+        "expected_loss": (BEST + improvement, np.maximum(drawn, BEST).mean(axis=0)),
+        "lcb": (mean + KAPPA * std, np.quantile(drawn, norm.cdf(KAPPA), axis=0)),
+    }
+    for kind, (closed_form, monte_carlo) in expected.items():
+        assert quantity(kind, gp) == pytest.approx(closed_form, rel=1e-9), kind
+        assert quantity(kind, gp) == pytest.approx(monte_carlo, abs=0.01), kind
+    stock = {"pi": ProbabilityOfImprovement(gp, threshold), "lcb": UpperConfidenceBound(gp, KAPPA**2)}
+    for kind, theirs in stock.items():
+        assert quantity(kind, gp) == pytest.approx(theirs(rows).detach().numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_quantities_are_in_the_users_units_and_direction(direction):
+    points = [{"x0": x} for x in np.linspace(0.03, 0.97, 12)]
+    found = {}
+    for settings in ({"kind": "ei"}, {"kind": "expected_loss"}, {"kind": "lcb", "kappa": 2}):
+        study = Study(floats(1), objectives=[{"direction": direction}], acquisition=settings)
+        for x in (0, 0.2, 0.45, 0.6, 1):
+            study.tell({"x0": x}, 500 + 40 * np.exp(np.sin(7 * x)), sem=0.0)
+        found[settings["kind"]] = acquisition(study.snapshot, points).quantities
+    planner, sign = fitted_planner(study.snapshot), study.definition.objectives[0].sign
+    belief = planner.beliefs(planner.space.encode(points))["value"]
+    normals = norm.ppf((np.arange(100_000)[:, None] + 0.5) / 100_000)
+    merits = sign * belief.warp.values(belief.mean + np.sqrt(belief.variance) * normals)
+    best = (sign * study.values).max()
+    assert max(found["ei"]) > 0.1
+    assert found["ei"] == pytest.approx(np.maximum(merits - best, 0).mean(axis=0), abs=0.01)
+    assert found["expected_loss"] == pytest.approx(sign * np.maximum(merits, best).mean(axis=0), abs=0.01)
+    assert found["lcb"] == pytest.approx(sign * np.quantile(merits, norm.cdf(2), axis=0), abs=0.05)
+
+
+def test_kappa_grows_on_the_published_schedule():
+    # beta = 2 log(|D| t^2 pi^2 / (6 delta)), worked by hand for |D| = 100, t = 10 and delta = 0.1.
+    assert 5 * growing_kappa(10, 100) ** 2 == pytest.approx(24.021, abs=1e-3)
+    study = Study(floats(1), acquisition={"kind": "lcb"})
+    kappas = [study.run(lambda p: p["x0"] ** 2, 6).round.model.hyperparameters["value"]["kappa"] for _ in range(2)]
+    assert kappas == [growing_kappa(6, np.inf), growing_kappa(12, np.inf)]
+    assert kappas[0] < kappas[1]
+
+
+@pytest.mark.parametrize("kind", ["pi", "ei", "lcb", "expected_loss"])
+def test_acquisitions_average_over_the_draws(kind):
+    gps = [gp_of(0, lengthscale=each) for each in (0.1, 0.2, 0.5)]
+    assert quantity(kind, *gps) == pytest.approx(np.mean([quantity(kind, gp) for gp in gps], axis=0))
+
+
+@pytest.mark.parametrize("kind", ["pi", "ei", "lcb", "thompson", "max_value_entropy_search"])
+def test_gradients_match_differences(kind):
+    score = METHODS[kind].score(situation(gp_of(0, lengthscale=0.1), gp_of(0)))
+    differences = (score.values(GRID + 1e-6) - score.values(GRID - 1e-6)) / 2e-6
+    assert score.values_and_gradients(GRID)[1][:, 0] == pytest.approx(differences, rel=1e-3, abs=1e-2)
+
+
+def information(labels, drawn, noise):
+    """The mutual information, in nats, between a label of each function and a noisy result at each grid point."""
+    results = drawn + np.sqrt(noise) * np.random.default_rng(2).standard_normal(drawn.shape)
+    found = []
+    for column in results.T:
+        joint = np.histogram2d(quantile_bins(column), labels, bins=(32, labels.max() + 1))[0] / len(labels)
+        found.append(entr(joint.sum(axis=0)).sum() + entr(joint.sum(axis=1)).sum() - entr(joint).sum())
+    return np.array(found)
+
+
+def quantile_bins(numbers):
+    return np.searchsorted(np.quantile(numbers, np.arange(1, 32) / 32), numbers)
+
+
+@pytest.mark.parametrize(("seed", "noise"), [(0, 0.05), (2, 0.001), (4, 0.01)])
+def test_entropy_searches_agree_with_brute_force(seed, noise):
+    gp = gp_of(seed, noise)
+    drawn = functions(gp, 60_000)
+    about_location = information(drawn.argmax(axis=1), drawn, noise)
+    about_value = information(quantile_bins(drawn.max(axis=1)), drawn, noise)
+    assert quantity("entropy_search", gp) == pytest.approx(about_location, abs=0.05)
+    # BoTorch's two approximations fall short of the information, and must rank the points as it does.
+    for kind, exact in (("predictive_entropy_search", about_location), ("max_value_entropy_search", about_value)):
+        found = quantity(kind, gp)
+        print(kind, np.corrcoef(found, exact)[0, 1], exact[found.argmax()] / exact.max(), found.max() / exact.max())
+        assert np.corrcoef(found, exact)[0, 1] > 0.85
+        assert exact[found.argmax()] > 0.85 * exact.max()
+        assert 0.3 * exact.max() < found.max() < exact.max()
+
+
+def test_knowledge_gradient_equals_botorchs_fantasies_maximised_on_the_grid():
+    gp, rows = gp_of(0), torch.tensor(GRID)
+    sampler = SobolQMCNormalSampler(torch.Size([256]), seed=0)
+    with torch.no_grad():
+        fantasies = gp.stock.fantasize(rows[:, None], sampler, observation_noise=rows.new_full((1, 1), 0.02))
+        winners = rows[fantasies.posterior(rows).mean[..., 0].argmax(dim=-1)].transpose(0, 1)
+        stock = qKnowledgeGradient(gp.stock, 256, sampler, current_value=torch.tensor(gp.moments(GRID)[0].max()))
+        theirs = stock(torch.cat([rows[:, None], winners], dim=1)).numpy()
+    assert theirs.max() > 0.1
+    assert quantity("knowledge_gradient", gp) == pytest.approx(theirs, abs=0.005)
