@@ -23,7 +23,7 @@ from nextpoint.space.axes import Array
 from nextpoint.spec.methods import AcquisitionKind
 
 # On the latent scale. With no margin the likeliest improvement is an infinitely small step from the best point.
-PI_MARGIN = 0.01
+PI_MARGIN = 0.1
 # Entropy search and the knowledge gradient look at this many of the likeliest optima.
 REPRESENTERS = 24
 # Draws of the optimum's value or location, for the two entropy searches that average over them.

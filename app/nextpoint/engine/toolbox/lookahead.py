@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from botorch.utils.sampling import draw_sobol_normal_samples
-from scipy.special import entr
+from scipy.special import entr, softmax
 
 from nextpoint.engine.toolbox.representers import spectrum
 from nextpoint.engine.toolbox.surrogate import Surrogate
@@ -11,6 +11,12 @@ from nextpoint.space.axes import Array
 
 # Under this, an acquisition is rounding or sampling error.
 LEAST = 1e-12
+
+
+def _normal_grid(reach: float, count: int) -> tuple[Array, Array]:
+    """Nodes and weights for a standard normal. The integrands have kinks, where Gauss-Hermite nodes do worse."""
+    nodes = np.linspace(-reach, reach, count)
+    return nodes, softmax(-0.5 * nodes**2)
 
 
 class _Lookahead:
@@ -44,9 +50,7 @@ class KnowledgeGradient(_Lookahead):
     BoTorch's one-shot form optimises its fantasies' points by gradient, which a discrete or conditional space forbids.
     """
 
-    # The integrand has kinks, so an even grid does better than Gauss-Hermite nodes.
-    OUTCOMES = np.linspace(-6, 6, 97)
-    WEIGHTS = np.exp(-0.5 * OUTCOMES**2) / np.exp(-0.5 * OUTCOMES**2).sum()
+    OUTCOMES, WEIGHTS = _normal_grid(6, 97)
 
     def gains(self, mean: Array, own_shift: Array, shifts: Array) -> Array:
         after = mean[:, None] + own_shift[:, None] * self.OUTCOMES
@@ -63,8 +67,8 @@ class EntropySearch(_Lookahead):
     merit and not by their luck.
     """
 
-    DRAWS = 1_024
-    OUTCOMES, WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
+    DRAWS = 512
+    OUTCOMES, WEIGHTS = _normal_grid(3.3, 13)
     # Candidates at a time, so that their draws stay in the processor's cache.
     CHUNK = 8
 
@@ -90,6 +94,6 @@ class EntropySearch(_Lookahead):
             shifts.T.astype(np.float32)[..., None, None] * surprises
         )
         wins = np.count_nonzero(conditioned == conditioned.max(axis=0), axis=-1)
-        chances, weights = wins / wins.sum(axis=0), self.WEIGHTS / self.WEIGHTS.sum()
+        chances = wins / wins.sum(axis=0)
         # The entropy before is that of the outcomes' average, so that the same sampling error is in both terms.
-        return entr(chances @ weights).sum(axis=0) - entr(chances).sum(axis=0) @ weights
+        return entr(chances @ self.WEIGHTS).sum(axis=0) - entr(chances).sum(axis=0) @ self.WEIGHTS
