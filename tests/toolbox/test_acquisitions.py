@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from botorch.acquisition import ProbabilityOfImprovement, UpperConfidenceBound, qKnowledgeGradient
+from botorch.acquisition.predictive_entropy_search import qPredictiveEntropySearch
 from botorch.sampling import SobolQMCNormalSampler
 from scipy.special import entr
 from scipy.stats import norm
@@ -11,6 +12,7 @@ from scipy.stats import norm
 from nextpoint.engine.gp import GP
 from nextpoint.engine.insights.acquisition import acquisition
 from nextpoint.engine.insights.reading import fitted_planner
+from nextpoint.engine.toolbox import acquisitions
 from nextpoint.engine.toolbox.acquisitions import METHODS, PI_MARGIN, Situation, growing_kappa
 from nextpoint.engine.toolbox.exact import exact_path
 from nextpoint.engine.toolbox.surrogate import Member, Surrogate
@@ -100,7 +102,7 @@ def test_acquisitions_average_over_the_draws(kind):
     assert quantity(kind, *gps) == pytest.approx(np.mean([quantity(kind, gp) for gp in gps], axis=0))
 
 
-@pytest.mark.parametrize("kind", ["pi", "ei", "lcb", "thompson", "max_value_entropy_search"])
+@pytest.mark.parametrize("kind", ["pi", "ei", "lcb", "thompson"])
 def test_gradients_match_differences(kind):
     score = METHODS[kind].score(situation(gp_of(0, lengthscale=0.1), gp_of(0)))
     differences = (score.values(GRID + 1e-6) - score.values(GRID - 1e-6)) / 2e-6
@@ -117,24 +119,42 @@ def information(labels, drawn, noise):
     return np.array(found)
 
 
+def information_by_truncation(gp, maxima, noise):
+    """The mean drop in a result's entropy when the function there is cut off at a maximum, by quadrature."""
+    mean, variance = gp.moments(GRID)
+    ceilings = (np.quantile(maxima, (np.arange(200) + 0.5) / 200)[:, None] - mean) / np.sqrt(variance)
+    z, share = np.linspace(-7, 7, 401)[:, None, None], variance / (variance + noise)
+    density = norm.pdf(z) * norm.cdf((ceilings - np.sqrt(share) * z) / np.sqrt(1 - share)) / norm.cdf(ceilings)
+    return norm.entropy() - np.trapezoid(entr(density), z, axis=0).mean(axis=0)
+
+
 def quantile_bins(numbers):
     return np.searchsorted(np.quantile(numbers, np.arange(1, 32) / 32), numbers)
 
 
 @pytest.mark.parametrize(("seed", "noise"), [(0, 0.05), (2, 0.001), (4, 0.01)])
-def test_entropy_searches_agree_with_brute_force(seed, noise):
+def test_entropy_searches_agree_with_brute_force(seed, noise, monkeypatch):
+    monkeypatch.setattr(acquisitions, "OPTIMA", 1_000)
     gp = gp_of(seed, noise)
     drawn = functions(gp, 60_000)
     about_location = information(drawn.argmax(axis=1), drawn, noise)
     about_value = information(quantile_bins(drawn.max(axis=1)), drawn, noise)
     assert quantity("entropy_search", gp) == pytest.approx(about_location, abs=0.05)
-    # BoTorch's two approximations fall short of the information, and must rank the points as it does.
-    for kind, exact in (("predictive_entropy_search", about_location), ("max_value_entropy_search", about_value)):
-        found = quantity(kind, gp)
-        print(kind, np.corrcoef(found, exact)[0, 1], exact[found.argmax()] / exact.max(), found.max() / exact.max())
-        assert np.corrcoef(found, exact)[0, 1] > 0.85
-        assert exact[found.argmax()] > 0.8 * exact.max()
-        assert 0.3 * exact.max() < found.max() < exact.max()
+    assert quantity("predictive_entropy_search", gp) == pytest.approx(about_location, abs=0.06)
+    # Max-value entropy search counts only what f(x) <= max f tells, so it ranks as the whole information does.
+    found = quantity("max_value_entropy_search", gp)
+    assert found == pytest.approx(information_by_truncation(gp, drawn.max(axis=1), noise), abs=0.03)
+    assert np.corrcoef(found, about_value)[0, 1] > 0.9
+    assert about_value[found.argmax()] > 0.9 * about_value.max()
+
+
+def test_botorchs_predictive_entropy_search_still_falls_short():
+    """The reason for having our own. When this fails, use BoTorch's."""
+    gp = gp_of(0, 0.05)
+    drawn = functions(gp, 20_000)
+    winners = drawn.argmax(axis=1)
+    theirs = qPredictiveEntropySearch(gp.stock, torch.tensor(GRID[winners[:64]]))(torch.tensor(GRID[:, None]))
+    assert theirs.max() < 0.6 * information(winners, drawn, 0.05).max()
 
 
 def test_knowledge_gradient_equals_botorchs_fantasies_maximised_on_the_grid():

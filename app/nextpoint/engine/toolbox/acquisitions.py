@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from botorch.acquisition.max_value_entropy_search import qLowerBoundMaxValueEntropy
-from botorch.acquisition.predictive_entropy_search import qPredictiveEntropySearch
+from botorch.acquisition.max_value_entropy_search import qMaxValueEntropy
 from scipy.special import logsumexp, softmax
 
-from nextpoint.engine.gp import LEAST_VARIANCE
 from nextpoint.engine.scores import Acquisition, Bound, LogEI, LogProbability, Score, TensorScore, as_score
 from nextpoint.engine.search import BRIEF, THOROUGH, Effort
-from nextpoint.engine.toolbox.lookahead import LEAST, EntropySearch, KnowledgeGradient
+from nextpoint.engine.toolbox.lookahead import LEAST, EntropySearch, KnowledgeGradient, PredictiveEntropySearch
 from nextpoint.engine.toolbox.representers import draws
 from nextpoint.engine.toolbox.surrogate import Surrogate
 from nextpoint.engine.warp import Warp
@@ -24,9 +22,9 @@ from nextpoint.spec.methods import AcquisitionKind
 
 # On the latent scale. With no margin the likeliest improvement is an infinitely small step from the best point.
 PI_MARGIN = 0.1
-# Entropy search and the knowledge gradient look at this many of the likeliest optima.
+# The searches for the optimum's location, and the knowledge gradient, look at this many of the likeliest optima.
 REPRESENTERS = 24
-# Draws of the optimum's value or location, for the two entropy searches that average over them.
+# Max-value entropy search averages over this many draws of the optimum's value.
 OPTIMA = 32
 WITHOUT_GRADIENT = Effort(candidates=128, starts=2, steps=16, hops=2), Effort(candidates=64, starts=2, steps=8, hops=1)
 
@@ -52,15 +50,11 @@ class Situation:
         """A few hundred legal rows where the optimum may be."""
         return self.find_contenders()
 
-    def optima(self, model: Surrogate, count: int) -> np.ndarray:
-        """For each of this many functions drawn from the model, the number of its best contender."""
-        return draws(model, self.contenders, count, self.rng).argmax(axis=1)
-
     @cached_property
     def representers(self) -> Array:
         """The contender with the best mean, and then distinct draws of the optimum."""
         leader = int(self.model.moments(self.contenders)[0].argmax())
-        drawn = self.optima(self.model, 16 * REPRESENTERS).tolist()
+        drawn = draws(self.model, self.contenders, 16 * REPRESENTERS, self.rng).argmax(axis=1).tolist()
         # Where the model is sure, the contenders' own order fills the set.
         numbers = dict.fromkeys([leader, *drawn, *range(len(self.contenders))])
         return self.contenders[list(numbers)[:REPRESENTERS]]
@@ -114,15 +108,7 @@ def _thompson(situation: Situation, model: Surrogate) -> Score | Acquisition:
 
 
 def _max_value_entropy(situation: Situation, model: Surrogate) -> Score:
-    search = qLowerBoundMaxValueEntropy(model, torch.tensor(situation.contenders), OPTIMA, use_gumbel=False)
-    return TensorScore(lambda X: (search(X).clamp_min(0) + LEAST).log())
-
-
-def _predictive_entropy(situation: Situation, model: Surrogate) -> Score:
-    optima = torch.tensor(situation.contenders[situation.optima(model, OPTIMA)])
-    # With one objective, the factors that BoTorch fits at the observations never reach its answer, so one is enough.
-    model.train_inputs = (torch.tensor(model.x[:1]),)
-    search = qPredictiveEntropySearch(model, optima, max_ep_iterations=1, test_jitter=100 * LEAST_VARIANCE)
+    search = qMaxValueEntropy(model, torch.tensor(situation.contenders), num_mv_samples=OPTIMA, use_gumbel=False)
     return TensorScore(lambda X: (search(X).clamp_min(0) + LEAST).log(), differentiable=False)
 
 
@@ -158,7 +144,11 @@ METHODS: dict[AcquisitionKind, Method] = {
         efforts=WITHOUT_GRADIENT,
     ),
     "predictive_entropy_search": Method(
-        _predictive_entropy, "nats about the optimum's location", looks_ahead=True, efforts=WITHOUT_GRADIENT
+        lambda at, model: PredictiveEntropySearch(model, at.representers),
+        "nats about the optimum's location",
+        looks_ahead=True,
     ),
-    "max_value_entropy_search": Method(_max_value_entropy, "nats about the optimum's value", looks_ahead=True),
+    "max_value_entropy_search": Method(
+        _max_value_entropy, "nats about the optimum's value", looks_ahead=True, efforts=WITHOUT_GRADIENT
+    ),
 }

@@ -60,17 +60,10 @@ class KnowledgeGradient(_Lookahead):
         return (after - self.mean.max()) @ self.WEIGHTS
 
 
-class EntropySearch(_Lookahead):
-    """The expected drop in the entropy of which representer is best (Hennig and Schuler 2012).
+class _Sampled(_Lookahead):
+    """Holds one set of function draws for all candidates, so that they differ by their merit and not by their luck."""
 
-    One set of function draws is conditioned on each outcome by Matheron's rule, so that candidates differ by their
-    merit and not by their luck.
-    """
-
-    DRAWS = 512
-    OUTCOMES, WEIGHTS = _normal_grid(3.3, 13)
-    # Candidates at a time, so that their draws stay in the processor's cache.
-    CHUNK = 8
+    DRAWS: int
 
     def __init__(self, model: Surrogate, rows: Array) -> None:
         super().__init__(model, rows)
@@ -78,22 +71,62 @@ class EntropySearch(_Lookahead):
         normals = draw_sobol_normal_samples(len(rows) + 1, self.DRAWS, dtype=torch.float64).numpy()
         # Sobol's first coordinates are its most even, so they go to the largest components.
         self.unrelated, self.normals = normals[:, 0], normals[:, :0:-1]
-        self.whitener = directions / np.where(stds > 1e-6 * stds.max(), stds, np.inf)
         self.draws = self.mean - self.mean.max() + self.normals @ (directions * stds).T
+        self._whitener = directions / np.where(stds > 1e-6 * stds.max(), stds, np.inf)
+
+    def loadings(self, shifts: Array) -> tuple[Array, Array]:
+        """Each candidate's standardised result as weights on `normals`, and the variance that they leave."""
+        loadings = shifts @ self._whitener
+        return loadings, np.maximum(1 - (loadings**2).sum(axis=1), LEAST)
+
+
+class EntropySearch(_Sampled):
+    """The expected drop in the entropy of which representer is best (Hennig and Schuler 2012).
+
+    The draws are conditioned on each outcome by Matheron's rule.
+    """
+
+    DRAWS = 512
+    OUTCOMES, WEIGHTS = _normal_grid(3.3, 13)
+    # Candidates at a time, so that their draws stay in the processor's cache.
+    CHUNK = 4
 
     def gains(self, mean: Array, own_shift: Array, shifts: Array) -> Array:
         return np.concatenate([self._gains(shifts[at : at + self.CHUNK]) for at in range(0, len(shifts), self.CHUNK)])
 
     def _gains(self, shifts: Array) -> Array:
-        loadings = shifts @ self.whitener
-        rest = np.sqrt(np.maximum(1 - (loadings**2).sum(axis=1), 0))
-        # Each draw's own result at each candidate, standardised; then `candidates x outcomes x draws`.
-        drawn = loadings @ self.normals.T + rest[:, None] * self.unrelated
-        surprises = (self.OUTCOMES[:, None] - drawn[:, None]).astype(np.float32)
-        conditioned = self.draws.T.astype(np.float32)[:, None, None] + (
-            shifts.T.astype(np.float32)[..., None, None] * surprises
-        )
-        wins = np.count_nonzero(conditioned == conditioned.max(axis=0), axis=-1)
+        loadings, rest = self.loadings(shifts)
+        results = loadings @ self.normals.T + np.sqrt(rest)[:, None] * self.unrelated
+        surprises = (self.OUTCOMES[:, None] - results[:, None]).astype(np.float32)
+        # `representers x candidates x outcomes x draws`
+        conditioned = shifts.T.astype(np.float32, order="C")[..., None, None] * surprises
+        conditioned += self.draws.T.astype(np.float32, order="C")[:, None, None]
+        wins = (conditioned == conditioned.max(axis=0)).sum(axis=-1, dtype=np.int16)
         chances = wins / wins.sum(axis=0)
         # The entropy before is that of the outcomes' average, so that the same sampling error is in both terms.
         return entr(chances @ self.WEIGHTS).sum(axis=0) - entr(chances).sum(axis=0) @ self.WEIGHTS
+
+
+class PredictiveEntropySearch(_Sampled):
+    """The expected drop in a result's entropy on learning which representer is best (Hernandez-Lobato et al. 2014).
+
+    Given the best, the result is taken as the normal with the moments of the draws that have that best. BoTorch's
+    version conditions only on the candidate being no better than the optimum, and finds half of the information.
+    """
+
+    DRAWS = 4_096
+    # Representers that are best in fewer draws than this are lumped together.
+    FEWEST = 32
+
+    def __init__(self, model: Surrogate, rows: Array) -> None:
+        super().__init__(model, rows)
+        winners = self.draws.argmax(axis=1)
+        winners[np.bincount(winners)[winners] < self.FEWEST] = -1
+        groups = [group for each in np.unique(winners) if len(group := self.normals[winners == each]) > 1]
+        self._chances = np.array([len(group) for group in groups]) / self.DRAWS
+        self._covariances = np.array([np.atleast_2d(np.cov(group.T)) for group in groups])
+
+    def gains(self, mean: Array, own_shift: Array, shifts: Array) -> Array:
+        loadings, rest = self.loadings(shifts)
+        variances = (loadings @ self._covariances * loadings).sum(axis=-1) + rest
+        return -0.5 * self._chances @ np.log(variances)
