@@ -43,21 +43,21 @@ def check_toolbox(definition: Definition) -> None:
         ),
         ("/model/kernel", model.kind == "neural" and model.kernel != "auto", "`neural` has no kernel; leave it out"),
     ]
-    if feature := _own_method(definition):
-        reason = f"an experiment with {feature} has a method of its own"
+    if definition.fidelity or definition.related:
+        feature, allowed = ("a `fidelity`", ["auto"]) if definition.fidelity else ("`related`", ["auto", "ei"])
+        across = "fidelities" if definition.fidelity else "experiments"
+        exact = (
+            f"cannot go with {feature}, which needs an exact GP across {across} at its most probable hyperparameters"
+        )
+        own = "information about the target for each unit of cost" if definition.fidelity else "expected improvement"
         refusals += [
-            ("/model/kind", model.kind not in ("auto", "gp"), f"{reason}, which needs `auto` or `gp`"),
-            ("/model/hyperparameters", model.hyperparameters == "slice", f"{reason}, which needs `auto` or `map`"),
-            ("/acquisition/kind", acquisition.kind != "auto", f"{reason}, so `{acquisition.kind}` would go unused"),
+            ("/model/kind", model.kind not in ("auto", "gp"), f"{exact}; leave it out"),
+            ("/model/hyperparameters", model.hyperparameters == "slice", f"{exact}; leave it out"),
+            (
+                "/acquisition/kind",
+                acquisition.kind not in allowed,
+                f"cannot go with {feature}, under which trials are chosen by {own}; leave it out",
+            ),
         ]
     if faults := [Fault(where, detail) for where, refused, detail in refusals if refused]:
         raise Invalid.of(faults)
-
-
-def _own_method(definition: Definition) -> str | None:
-    features = {
-        "a `fidelity`": definition.fidelity,
-        "`max_cost`": definition.max_cost,
-        "`related`": definition.related,
-    }
-    return next((feature for feature, present in features.items() if present), None)
