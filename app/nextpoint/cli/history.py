@@ -121,7 +121,7 @@ def print_trials(found: "list[Trial]", with_state: bool = True) -> None:
     metrics = list(dict.fromkeys(name for trial in found for name in trial.values or ()))
 
     def row(trial: "Trial") -> list[Any]:
-        state = [trial.state] * with_state
+        state = [trial.state + ", infeasible" * (trial.feasible is False)] * with_state
         return [trial.id, *state, *map(trial.parameters.get, parameters), *map((trial.values or {}).get, metrics)]
 
     print_table(["id", *["state"] * with_state, *parameters, *metrics], map(row, found))

@@ -91,8 +91,8 @@ def print_best(found: "Best") -> None:
     if choice := found.recommended:
         expected = (f"{name}={shown(each.mean)} ± {each.std:.2g}" for name, each in choice.predictions.items())
         fields |= {"recommended": " ".join(expected), "  at ": choice.parameters}
-    print_fields(fields | {"hypervolume": found.hypervolume, "note": found.detail})
-    if len(found.pareto) > 1:
+    print_fields(fields | {"hypervolume": found.hypervolume, "  from": found.reference, "note": found.detail})
+    if found.reference or len(found.pareto) > 1:
         typer.echo("\nPareto front")
         print_trials(found.pareto, with_state=False)
     _note_staleness(found)
