@@ -46,8 +46,9 @@ def test_the_front_follows_directions_constraints_and_thresholds(each_server):
     best = experiment.get("/best", wait=0)
     assert (ids(best["pareto"]), best["reference"], best["hypervolume"]) == ([2, 0, 5], {"cost": 4, "quality": 0}, 17)
 
-    experiment.patch(outcome_constraints=[])
-    assert ids(experiment.get("/best", wait=0)["pareto"]) == [4]
+    experiment.patch(objectives=TWO, outcome_constraints=[])
+    best = experiment.get("/best", wait=0)
+    assert (ids(best["pareto"]), best["hypervolume"]) == ([4], pytest.approx(0.5 * 9.7))
     assert {trial["feasible"] for trial in experiment.trials()} == {None}
 
 

@@ -94,19 +94,22 @@ class Planner(ABC):
             failed = self.space.encode(self.history.failed)
             self.failures = Failures(self.space, succeeded, failed, state=self.stored("failures"), refit=refit)
 
+    def is_warped(self, metric: str) -> bool:
+        return True
+
     def fit_one(self, metric: str, refit: bool) -> Fit:
-        """An objective is warped, and its better values are the greater latent ones. Other metrics are linear."""
-        objective = next((each for each in self.definition.objectives if each.name == metric), None)
+        """A metric's better values are the greater latent ones."""
         fit = fit_metric(
             self.space,
             self.results[metric],
-            sign=objective.sign if objective else 1.0,
-            warped=objective is not None,
+            sign=self.definition.sign_of(metric),
+            warped=self.is_warped(metric),
             kernel=self.definition.model.kernel,
             state=self.stored("fits").get(metric),
             refit=refit,
         )
-        return with_stopped(fit, self.space, self.history.stopped, metric) if objective else fit
+        is_objective = any(objective.name == metric for objective in self.definition.objectives)
+        return with_stopped(fit, self.space, self.history.stopped, metric) if is_objective else fit
 
     def believe(self, rows: Array) -> None:
         """Takes account of rows whose results are still to come."""

@@ -126,6 +126,12 @@ class Definition(Input):
                 kept[parameter.name] = point[parameter.name]
         return {name: kept[name] for name in self.by_name if name in kept}
 
+    def sign_of(self, metric: str) -> float:
+        """1 when more of a required metric is better, or safer by its constraint; else -1."""
+        signs = [objective.sign for objective in self.objectives if objective.name == metric]
+        signs += [1.0 if each.op == ">=" else -1.0 for each in self.outcome_constraints if each.metric == metric]
+        return signs[0]
+
     def is_feasible(self, values: dict[str, float]) -> bool:
         return all(constraint.holds(values) for constraint in self.outcome_constraints)
 

@@ -17,7 +17,9 @@ def reference_point(losses: Array, thresholds: Array, least_extent: float = 0.0)
     """The thresholds, and where one is NaN a value just beyond the part of the front that meets the others."""
     wanted = ~(losses >= thresholds).any(axis=1)
     front = moocore.filter_dominated(losses[wanted] if wanted.any() else losses)
-    beyond = front.max(axis=0) + MARGIN * np.maximum(np.ptp(front, axis=0), least_extent)
+    # A front of one point has no extent of its own.
+    extent = np.ptp(front if len(front) > 1 else losses, axis=0)
+    beyond = front.max(axis=0) + MARGIN * np.maximum(extent, least_extent)
     return np.where(np.isnan(thresholds), beyond, thresholds)
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpoint.engine.fitting import Fit, fit_metric
 from nextpoint.engine.goals.feasibility import LogWithin
 from nextpoint.engine.goals.thinning import thinned
 from nextpoint.engine.planner import PROMISING, Planner
@@ -51,18 +50,9 @@ class UnderConstraints(Planner):
     def judge(self, leaders: Ranking) -> Advice:
         """The advice, given the best rows for the next trial. Some result is feasible, and there are enough."""
 
-    def fit_one(self, metric: str, refit: bool) -> Fit:
+    def is_warped(self, metric: str) -> bool:
         """A metric with one bound is warped like an objective, so that a few wild violations do not swamp the rest."""
-        if metric in self.objectives or all(map(math.isfinite, self.ranges[metric])):
-            return super().fit_one(metric, refit)
-        return fit_metric(
-            self.space,
-            self.results[metric],
-            sign=1.0 if math.isfinite(self.ranges[metric][0]) else -1.0,
-            kernel=self.definition.model.kernel,
-            state=self.stored("fits").get(metric),
-            refit=refit,
-        )
+        return metric in self.objectives or not all(map(math.isfinite, self.ranges[metric]))
 
     def fit(self, refit: bool) -> None:
         super().fit(refit)

@@ -15,6 +15,9 @@ from nextpoint.space.axes import Array
 
 # A warp is taken as straight between the boxes' corners and this many more levels.
 KNOTS = 24
+# Results within this share of the median's gap tie for the best. Each tie multiplies the volume beyond by BEATABLE.
+TIED = 1e-9
+BEATABLE = 0.25
 # Rows are scored a few at a time, so that the arrays of rows by boxes stay in the processor's cache.
 CELLS = 2**15
 
@@ -30,15 +33,23 @@ def _tail_sums(logs: Array) -> Array:
     return np.logaddexp.accumulate(logs[::-1])[::-1]
 
 
+def _log_chance_beatable(fit: Fit) -> float:
+    """A best value that many results share is likely a limit, such as an error of 0, which a GP knows nothing of."""
+    ties = np.count_nonzero(fit.warp.gaps(fit.results.values) <= TIED) - 1
+    return ties * np.log(BEATABLE)
+
+
 class _Sides:
     """One objective's side of each box. The boxes are on the latent scale, and lengths on the user's."""
 
     def __init__(self, fit: Fit, low: Array, high: Array) -> None:
         warp, self._improvement = fit.warp, LogEI(fit.gp, 0.0)
-        knots = np.linspace(fit.gp.y.min(), fit.gp.y.max(), KNOTS)
+        best = float(warp.latent(np.array(warp.best)))
+        knots = np.linspace(fit.gp.y.min(), best, KNOTS)
         self._levels = levels = np.unique(np.concatenate([low, high[np.isfinite(high)], knots[knots > low.min()]]))
         middles = (levels + np.append(levels[1:], levels[-1] + 1)) / 2
         self._log_stretch = -np.log(warp.slope(warp.values(middles)) * warp.spread)[:, None]
+        self._log_stretch[middles > best] += _log_chance_beatable(fit)
         self._low = np.searchsorted(levels, low)
         self._high = np.where(np.isfinite(high), np.searchsorted(levels, high), -1)
 

@@ -11,6 +11,7 @@ from nextpoint.engine.goals.hypervolume import LogEHVI
 from nextpoint.engine.goals.region import Region
 from nextpoint.engine.scores import Score
 from nextpoint.engine.search import Ranking
+from nextpoint.engine.warp import Warp
 from nextpoint.space.axes import Array
 from nextpoint.spec.fronts import hypervolume, reference_point
 from nextpoint.spec.readings import Advice
@@ -21,12 +22,20 @@ LITTLE = 1e-4
 FRONT_ROWS = 64
 # A small front is taken to extend at least this share of the way from the best result to the median.
 LEAST_EXTENT = 1.0
+# An objective is warped only once a result lies this many times as far from the best as the median does.
+WILD = 100
 
 
 class SeveralObjectives(UnderConstraints):
     acquisition_name = "log_ehvi"
     region: Region | None = None
     """Where a result would add hypervolume. Made when first needed, and then cut by each point of a batch."""
+
+    def is_warped(self, metric: str) -> bool:
+        """A warp spreads out an objective's best values, but a front runs through its middling ones too."""
+        if metric not in self.objectives:
+            return super().is_warped(metric)
+        return Warp.of(self.results[metric].values, self.definition.sign_of(metric)).widest > WILD
 
     def gaps(self, latent: Array) -> Array:
         """Latent rows in the units in which volume is measured. Less is better."""
