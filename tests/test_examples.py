@@ -19,6 +19,8 @@ def beats_the_defaults(output):
 
 # What an example must print, beyond printing something and ending well.
 CHECKS = {
+    "accuracy_against_size.py": lambda output: output.count(" nodes, ") >= 3,
+    "stop_early.py": lambda output: int(output.split()[1]) < 135,
     "tune_sklearn.py": beats_the_defaults,
     "shell_worker.sh": lambda output: output.count(" completed loss=") == 6 and "observed" in output,
 }
