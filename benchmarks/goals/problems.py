@@ -71,4 +71,4 @@ PROBLEMS = {
     "constrained_gramacy": Problem(synthetic.ConstrainedGramacy(), [2]),
     "speed_reducer": Problem(synthetic.SpeedReducer(), [6000]),
 }
-TIMED = Problem(multi_objective.DTLZ2(dim=7), [1.1, 1.1], shift=0.8, integers=30)
+TIMED = {count: Problem(multi_objective.DTLZ2(7, count), [1.1] * count, shift=0.8, integers=30) for count in (2, 4)}
