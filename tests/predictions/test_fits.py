@@ -45,6 +45,7 @@ def test_columns_are_bound_by_name(each_api):
     for rows in (
         "cat,dog\n0.01,0.99\n",
         "id,Dog,Cat,y\n7,0.99,0.01,\n",
+        "cat_prob,dog_prob\n0.01,0.99\n",
         [{"cat": 0.01, "dog": 0.99}],
         {"classes": ["cat", "dog"], "probabilities": [[0.01, 0.99]]},
         {"probabilities": [[0.99, 0.01]]},

@@ -42,6 +42,12 @@ FORMS = {
     "spaces and capitals": CLEAN.replace("label,café,thé", " Label , CAFÉ,Thé "),
     "percent signs": "label,café,thé\ncafé,90%,10%\nthé,25 %,75 %\nthé,60%,40%\n",
     "prefix": CLEAN.replace("café,thé", "prob_café,prob_thé"),
+    "suffix": CLEAN.replace("café,thé", "café_prob,thé_prob"),
+    "brackets": CLEAN.replace("café,thé", "P(café),P(thé)"),
+    "tidymodels": FRAME.add_prefix(".pred_")
+    .assign(**{".pred_class": "thé"})
+    .rename(columns={".pred_label": "obs"})
+    .to_csv(),
     "gzip": gzip.compress(CLEAN.encode()),
     "xlsx": workbook(FRAME),
     "Parquet": FRAME.to_parquet(),
@@ -102,6 +108,7 @@ def test_a_bad_row_is_named_and_nothing_is_stored(api, name, row, column, words,
     [
         ("", {}, "empty"),
         ("y,a,b\n", {}, "no rows"),
+        ("y,a,b\n,0.5,0.5\n", {}, '"y" has no values'),
         (pickle.dumps(ARRAYS), {}, "pickle"),
         (CLEAN, {"label": "truth"}, 'no column "truth"'),
         (CLEAN, {"lable": "label"}, "not a query parameter"),
@@ -116,6 +123,28 @@ def test_a_bad_row_is_named_and_nothing_is_stored(api, name, row, column, words,
 )
 def test_what_is_unclear_is_refused_with_its_cause(api, rows, options, words):
     assert words in api.upload(rows, 422, **options)["detail"]
+
+
+def test_a_column_that_was_passed_over_is_named(api):
+    assert api.upload("y,mean,std,spread\n1.5,1,,2\n")["notices"] == ['Columns that were not used: "std", "spread".']
+
+
+def test_groups_that_look_alike_are_joined_or_pointed_out(api):
+    rows = {
+        "labels": [1] * 4,
+        "mean": [1] * 4,
+        "groups": ["New York", "New York", "New\N{NO-BREAK SPACE}York", "NEW YORK."],
+    }
+    upload = api.upload(rows)
+    assert (upload["groups"], api.scores(upload)["groups"]["New York"]["rows"]) == (["NEW YORK.", "New York"], 3)
+    assert "different groups" in upload["notices"][0]
+
+
+def test_a_probability_beside_a_predicted_class(api):
+    assert api.upload("y,pred,prob\n1,1,0.9\n0,0,0.2\n")["kind"] == "binary"
+    assert api.upload("y,pred,prob\na,a,0.9\nb,c,0.4\nc,b,0.5\n")["kind"] == "top_class"
+    assert "probabilities=" in api.upload("y,pred,confidence\n1,1,0.9\n0,0,0.2\n")["notices"][0]
+    assert "confidence=" in api.upload("y,pred,prob\n1,1,0.9\n0,0,0.8\n", 422)["detail"]
 
 
 def test_incomplete_rows_are_dropped_on_request(api):

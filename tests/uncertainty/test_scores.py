@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from nextpoint.spec.predictions.scores import ReportOptions
+from nextpoint.uncertainty.binning import equal_width_bin, equal_width_edges
 from nextpoint.uncertainty.data import Regression, fingerprint
 from nextpoint.uncertainty.report import report
 from tests.uncertainty.samples import binary, classifier, multiclass, regressor
@@ -35,6 +36,13 @@ def test_ece_by_hand(data, kind, ece):
 def test_a_confidence_on_an_edge_belongs_to_the_bin_below():
     found = scores(binary(np.arange(101) / 100, [0] * 101), bins=100)
     assert [row.count for row in found.bins] == [2] + [1] * 99
+
+
+@pytest.mark.parametrize("bins", [1, 3, 15, 49, 1000])
+def test_bins_by_arithmetic_are_those_by_search(bins):
+    edges = equal_width_edges(bins)
+    values = np.concatenate([edges, np.nextafter(edges, 0), np.nextafter(edges, 2)])
+    assert equal_width_bin(values, bins).tolist() == np.searchsorted(edges[1:-1], values).tolist()
 
 
 def test_agreement_with_scikit_learn_and_mapie():

@@ -14,20 +14,23 @@ def equal_width_edges(bins: int) -> np.ndarray:
     return np.arange(bins + 1) / bins
 
 
-def bin_of(confidence: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Bins are (low, high], with 0 in the first."""
-    return np.searchsorted(edges[1:-1], confidence)
+def equal_width_bin(confidence: np.ndarray, bins: int) -> np.ndarray:
+    """Bins are (low, high], with 0 in the first. Several times faster than a search of the edges."""
+    index = (confidence * bins).astype(np.intp)
+    index -= confidence <= np.array([-np.inf, *equal_width_edges(bins)[1:-1], np.inf]).take(index)
+    return index
 
 
 class Binned:
     def __init__(self, confidence: np.ndarray, outcome: np.ndarray, bins: int, binning: Binning) -> None:
         self.confidence, self.outcome = confidence, outcome
-        self.edges = equal_width_edges(bins)
-        if binning == "equal_count":
+        if binning == "equal_width":
+            self.edges, self.index = equal_width_edges(bins), equal_width_bin(confidence, bins)
+        else:
             ordered = np.sort(confidence)
             inner = np.unique(ordered[(np.arange(1, bins) * len(ordered) - 1) // bins])
             self.edges = np.array([0, *inner[inner < ordered[-1]], 1], float)
-        self.index = bin_of(confidence, self.edges)
+            self.index = np.searchsorted(self.edges[1:-1], confidence)
         self.gap = confidence - outcome
 
     def sums(self, values: np.ndarray | None) -> np.ndarray:

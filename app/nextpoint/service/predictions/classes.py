@@ -1,8 +1,11 @@
 """Classes by name: matching labels to them, and putting new rows in a fit's order."""
 
+import os.path
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -21,6 +24,28 @@ def match(names: list[str], classes: list[str]) -> np.ndarray:
     keys = Counter(map(fold, classes))
     near = {fold(name): place for place, name in enumerate(classes) if keys[fold(name)] == 1}
     return np.array([exact.get(name, near.get(fold(name), -1)) for name in names], np.int32)
+
+
+def classes_of_columns(columns: list[str], known: list[str]) -> list[str]:
+    """The columns' names; or, if only that makes them the `known` ones, `cat` for `cat_prob` or `P(cat)`."""
+    if len(columns) < 2 or (match(known, columns) >= 0).any():
+        return columns
+    # What they share counts only up to a mark, since `cat` and `cow` share a letter.
+    start = len(re.sub(r"[^\W_]*$", "", os.path.commonprefix(columns)))  # noqa: RUF071
+    end = len(re.sub(r"[^\W_]*$", "", os.path.commonprefix([name[::-1] for name in columns])))  # noqa: RUF071
+    bare = [plain_label(name[start : len(name) - end]) for name in columns]
+    return bare if (match(known, bare) >= 0).any() else columns
+
+
+def group_names(spellings: list[str]) -> tuple[list[str], list[str]]:
+    """Each spelling's group, which is the first that differs from it in spacing or width alone; and any notice."""
+    first: dict[str, str] = {}
+    names = [first.setdefault(" ".join(normalize("NFKC", x).split()), x) for x in map(plain_label, spellings)]
+    alike: dict[str, str] = {}
+    for name in first.values():
+        if (other := alike.setdefault(fold(name).strip(".,;:!? "), name)) != name:
+            return names, [f"{quoted(other)} and {quoted(name)} were taken to be different groups."]
+    return names, []
 
 
 def check_names(names: list[str], what: str, most: int) -> None:

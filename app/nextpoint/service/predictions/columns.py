@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from nextpoint.errors import Invalid
+from nextpoint.service.predictions.classes import classes_of_columns
 from nextpoint.spec.predictions.uploads import Columns
 from nextpoint.tables import Column, Table, fold
-from nextpoint.tables.names import listed
+from nextpoint.tables.names import listed, quoted
 
 # Folded, so that `Y_True` is `y true`.
 _USUAL_NAMES = {
@@ -69,8 +70,11 @@ def for_upload(table: Table, given: Choice) -> Choice:
     if "label" not in choice:
         choice["label"] = _only_possible_label(table, choice)
     if not _OUTPUTS & choice.keys():
-        labels = table.distinct(table.column(choice["label"]))[0]
-        choice |= _outputs(table, choice, labels)
+        if not (labels := table.distinct(table.column(choice["label"]))[0]):
+            raise Invalid(f"Column {quoted(choice['label'])} has no values.")
+        choice |= _as_top_class(table, choice, _outputs(table, choice, labels), labels)
+        if unused := _unused(table, choice):
+            table.notices.append(f"Columns that were not used: {listed(unused)}.")
     return _checked(table, choice, given)
 
 
@@ -91,6 +95,9 @@ def for_new_rows(table: Table, given: Choice, fitted: Choice, classes: list[str]
 def with_prefix(table: Table, prefix: str, choice: Choice) -> dict[str, Column]:
     """The columns that start so, by the rest of their names."""
     others = {table.find(choice[role]) for role in ("label", "group") if role in choice}
+    # tidymodels writes the predicted class as `.pred_class`, beside `.pred_cat` and `.pred_dog`.
+    if (predicted := table.find(f"{prefix}class")) and not table.holds_numbers(predicted):
+        others.add(predicted)
     return {
         column.name[len(prefix) :].strip(): column
         for column in table.columns
@@ -138,14 +145,42 @@ def _outputs(table: Table, choice: Choice, labels: list[str] | None) -> Choice:
         readings.append(top | _usual(table, "predicted", taken=choice))
     elif regression := _regression_reading(table, choice, labels, beside_probabilities=bool(readings)):
         readings.append(regression)
-    if not readings and labels and len(labels) <= 2:
+    if not readings and labels:
         rest = [column.name for column in _open_numeric_columns(table, choice) if _in_unit_range(table, column)]
-        if len(rest) == 1 and fold(rest[0]) not in _ALL_USUAL_NAMES:
+        if len(rest) == 1 and len(labels) <= 2 and fold(rest[0]) not in _ALL_USUAL_NAMES:
+            readings.append({"probabilities": rest})
+            table.notices.append(f"Column {quoted(rest[0])} was taken for the probability of the positive class.")
+        elif len(rest) > 1 and classes_of_columns(rest, labels[:_SAMPLE_ROWS]) != rest:
             readings.append({"probabilities": rest})
     if len(readings) != 1:
         doubt = "more than one set of columns could" if readings else "it is not clear which columns"
         raise Invalid(f"Of {listed(table.names)}, {doubt} hold the predictions. {_HOW_TO_NAME}")
     return readings[0]
+
+
+def _as_top_class(table: Table, choice: Choice, outputs: Choice, labels: list[str]) -> Choice:
+    """Beside a predicted class, one column of probabilities may be that class's and not the positive one's."""
+    names = outputs.get("probabilities", [])
+    if len(names) != 1 or table.column(names[0]).holds_lists or fold(names[0]) not in _USUAL_NAMES["probabilities"]:
+        return outputs
+    if not (predicted := _usual(table, "predicted", taken=choice)):
+        return outputs
+    classes = set(map(fold, table.distinct(table.column(predicted["predicted"]))[0]))
+    if len(classes) > 2 and len(set(map(fold, labels)) & classes) > 2:
+        return predicted | {"confidence": names[0]}
+    if len(classes) == 2 and not (table.numbers(table.column(names[0]), "fraction") < 0.5).any():
+        raise Invalid(
+            f"Column {quoted(names[0])} is never below 0.5, so it may be about the predicted class or the positive "
+            "one. Name it with confidence= and predicted=, or with probabilities=."
+        )
+    return outputs
+
+
+def _unused(table: Table, choice: Choice) -> list[str]:
+    used = set(map(table.column, column_names(choice)))
+    for role in choice.keys() & {"probabilities_prefix", "logits_prefix"}:
+        used.update(with_prefix(table, choice[role], choice).values())
+    return [column.name for column in table.columns if column not in used]
 
 
 def _probability_readings(table: Table, choice: Choice, labels: list[str]) -> Iterator[Choice]:
@@ -162,8 +197,10 @@ def _probability_readings(table: Table, choice: Choice, labels: list[str]) -> It
         for cut in range(len(name)):
             if (name[cut:].lower() in endings or (not cut and fold(name) in keys)) and not name[:cut][-1:].isdigit():
                 prefixes[name[:cut]] = prefixes.get(name[:cut], 0) + 1
+    numbered = all(map(str.isdigit, keys))
     for prefix, count in prefixes.items():
-        if count < max(prefixes.values()):
+        # One column alone is no pattern: `prob` is not about the class `b`.
+        if count < max(prefixes.values()) or (count == 1 and prefix[-1:].isalpha() and not numbered):
             continue
         if prefix:
             yield {"logits_prefix" if "logit" in prefix.lower() else "probabilities_prefix": prefix}
@@ -227,10 +264,13 @@ def _checked(table: Table, choice: Choice, given: Choice) -> Choice:
         twice = next(column.name for column in used if used.count(column) > 1)
         raise Invalid(f"The column {listed([twice])} is named twice in the options. Each column has one use.")
     if table.sent_as_arrays and not given and any(column.name in _ARRAY_KEYS for column in used):
-        prefixed = any(role.endswith("_prefix") for role in choice)
-        if not prefixed and (unknown := [column.name for column in table.columns if column not in used]):
-            raise Invalid(
-                f"The fields {listed(unknown)} are not known, or do not go with the others. "
-                "Correct or remove them, or name the columns to use in the query."
-            )
+        _refuse_unknown_fields(_unused(table, choice))
     return choice
+
+
+def _refuse_unknown_fields(unknown: list[str]) -> None:
+    if unknown:
+        raise Invalid(
+            f"The fields {listed(unknown)} are not known, or do not go with the others. "
+            "Correct or remove them, or name the columns to use in the query."
+        )

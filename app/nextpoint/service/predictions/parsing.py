@@ -143,9 +143,10 @@ class _Parser:
     def _groups(self) -> dict[str, Any]:
         # Among groups, NA is more often North America than a gap.
         spellings, codes = self._names(self._column("group"), legitimate=["NA"])
-        names = sorted(set(map(plain_label, spellings)))
-        class_names.check_names(names, "groups", limits.GROUPS)
-        return {"group_names": names, "groups": class_names.match(spellings, names)[codes]}
+        groups, notices = class_names.group_names(spellings)
+        self.table.notices += notices
+        class_names.check_names(names := sorted(set(groups)), "groups", limits.GROUPS)
+        return {"group_names": names, "groups": class_names.match(groups, names)[codes]}
 
     def _regression(self) -> Regression:
         arrays = {}
@@ -171,6 +172,11 @@ class _Parser:
             label_keys, predicted_keys, notices = class_names.agreement(labels, predicted)
             correct = (label_keys[label_codes] == predicted_keys[predicted_codes]).astype(np.int32)
             self.table.notices += notices
+            if len(np.union1d(label_keys, predicted_keys)) == 2 and (confidence < 0.5).any():
+                self.table.notices.append(
+                    "The top class of two has a confidence of at least 0.5, and some here are less. "
+                    "If the column is about the positive class, name it with probabilities=."
+                )
             if not np.intersect1d(label_keys, predicted_keys).size:
                 self.table.notices.append(
                     f"No label, of {listed(labels, 3)}, is ever predicted: {listed(predicted, 3)}."
@@ -199,7 +205,9 @@ class _Parser:
             classes = self._binary_classes(classes[0], labels)
             values = np.array([0 * values[:, 0], values[:, 0]]).T if role == "logits" else two_columns(values[:, 0])
         else:
-            classes = class_names.as_labels_spell_them(classes, labels[: limits.CLASSES])
+            labels_seen = labels[: limits.CLASSES]
+            classes = class_names.classes_of_columns(classes, (self.fit and self.fit.classes) or labels_seen)
+            classes = class_names.as_labels_spell_them(classes, labels_seen)
         class_names.check_names(classes, "classes", limits.CLASSES)
         if codes is not None:
             known = class_names.match(labels, classes)[codes]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
-from nextpoint.uncertainty.binning import Binned, bin_of, equal_width_edges
+from nextpoint.uncertainty.binning import Binned, equal_width_bin
 from nextpoint.uncertainty.calibrators import one_vs_rest
 from nextpoint.uncertainty.data import Classification
 
@@ -21,5 +21,4 @@ def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
 
 def apply(parameters: Mapping[str, list[list[float]]], data: Classification) -> np.ndarray:
     values = np.array(parameters["values"])
-    edges = equal_width_edges(values.shape[1])
-    return one_vs_rest.combine(data, lambda place, column: values[place, bin_of(column, edges)])
+    return one_vs_rest.combine(data, lambda place, column: values[place, equal_width_bin(column, values.shape[1])])
