@@ -180,6 +180,31 @@ def test_a_long_file_comes_back_row_for_row_as_json_or_csv(api):
     assert (table["set"].str.contains("cat") == (1 - new.cat <= predictor["threshold"])).all()
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '"probabilities": [[0.3, 0.7], [1, 0], [0.5000009, 0.5]]',
+        '"probabilities": [[0.333, 0.666]]',
+        '"probabilities": [[0.3, 0.3]]',
+        '"probabilities": [[-0.1, 1.1]]',
+        '"probabilities": [[true, false]]',
+        '"probabilities": [[NaN, 1]]',
+        '"probabilities": [[0.5, 0.5], [1]]',
+        '"probabilities": [[0.5, 0.25, 0.25]]',
+        '"probabilities": [0.3, 0.7]',
+        '"probabilities": []',
+        '"logits": [[3, -1.5]]',
+        '"logits": [[NaN, 0]]',
+        '"logits": [[1e60, 0]]',
+    ],
+)
+def test_the_short_cut_for_plain_rows_changes_no_answer(api, rows):
+    predictor = api.conformal(api.upload(pets(50).to_csv()), score="aps")
+    path = f"/v1/conformal/{predictor['name']}/predict?p_values=true"
+    short, general = (api.http.post(path, content=f"{{{rows}{more}}}") for more in ("", ', "groups": null'))
+    assert short.json() == general.json() and short.status_code in (200, 422)
+
+
 def test_rows_come_from_the_body_or_an_upload(api):
     calibrator = api.calibrator(upload := api.upload(pets().to_csv()))
     api.apply(calibrator, b"", 422)

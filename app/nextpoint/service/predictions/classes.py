@@ -21,6 +21,8 @@ _OPPOSITES = {"1": "0", "0": "1", "true": "false", "false": "true"}
 def match(names: list[str], classes: list[str]) -> np.ndarray:
     """Each name's index among the classes, or -1. Letter case counts only where it tells two classes apart."""
     exact = {name: place for place, name in enumerate(classes)}
+    if all(name in exact for name in names):
+        return np.array([exact[name] for name in names], np.int32)
     keys = Counter(map(fold, classes))
     near = {fold(name): place for place, name in enumerate(classes) if keys[fold(name)] == 1}
     return np.array([exact.get(name, near.get(fold(name), -1)) for name in names], np.int32)

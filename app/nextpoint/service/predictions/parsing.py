@@ -9,8 +9,9 @@ import numpy as np
 
 from nextpoint.errors import Invalid
 from nextpoint.service.predictions import classes as class_names
-from nextpoint.service.predictions import columns
+from nextpoint.service.predictions import columns, plain_rows
 from nextpoint.service.predictions.columns import Choice
+from nextpoint.service.predictions.plain_rows import EXACT_SUM
 from nextpoint.service.predictions.states import FitState
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.uploads import ColumnPreview, Preview, Reading, RowOptions, UploadOptions
@@ -19,7 +20,6 @@ from nextpoint.tables.cells import MISSING_WORDS, Percent
 from nextpoint.tables.names import listed, quoted
 from nextpoint.uncertainty.data import Classification, Predictions, Regression, two_columns
 
-_EXACT_SUM = 1e-6
 # Rounding to two decimals moves a sum by up to this much per class, and seldom by more than the cap in all.
 _ROUNDING_PER_CLASS = 0.005
 _ROUNDING_CAP = 0.05
@@ -53,6 +53,8 @@ def read_new_rows(
 ) -> tuple[Predictions, np.ndarray, list[str]]:
     """Rows without labels, with their classes in the fit's order; their row numbers; and notices."""
     given = columns.chosen(options)
+    if isinstance(source, bytes) and not given and (plain := plain_rows.read(source, fit)):
+        return plain, np.arange(len(plain)) + 1, []
     table = _table(source, options, given or fit.columns)
     choice = columns.for_new_rows(table, given, fit.columns, fit.classes)
     choice = {role: value for role, value in choice.items() if role not in ("label", "predicted")}
@@ -119,8 +121,8 @@ class _Parser:
     def _probabilities(self, column: Column) -> np.ndarray:
         values = self._numbers(column, "fraction")
         advice = "Write percentages with a % sign, and name logits with logits=."
-        self.table.refuse(_in_any_place(values < -_EXACT_SUM), column, "has a negative probability", advice)
-        self.table.refuse(_in_any_place(values > 1 + _EXACT_SUM), column, "has a probability above 1", advice)
+        self.table.refuse(_in_any_place(values < -EXACT_SUM), column, "has a negative probability", advice)
+        self.table.refuse(_in_any_place(values > 1 + EXACT_SUM), column, "has a probability above 1", advice)
         return np.clip(values, 0, 1)
 
     def _names(self, column: Column, legitimate: Collection[str] = ()) -> tuple[list[str], np.ndarray]:
@@ -256,13 +258,13 @@ class _Parser:
     def _renormalise(self, values: np.ndarray, first: Column) -> None:
         sums = values.sum(axis=1)
         errors = np.abs(sums - 1)
-        allowed = min(_ROUNDING_PER_CLASS * values.shape[1], _ROUNDING_CAP) + _EXACT_SUM
+        allowed = min(_ROUNDING_PER_CLASS * values.shape[1], _ROUNDING_CAP) + EXACT_SUM
         self.table.refuse_rows(
             errors > allowed,
             lambda row: (first.name, f"the row's probabilities add up to {sums[row]:.6g}, not 1"),
             "Check that every class's column is named, and name logits with logits=.",
         )
-        if (rounded := (errors > _EXACT_SUM) & ~self.incomplete).any():
+        if (rounded := (errors > EXACT_SUM) & ~self.incomplete).any():
             values /= np.where(rounded, sums, 1)[:, None]
             self.table.notices.append(
                 f"{rounded.sum():,} rows added up to within {errors[rounded].max():.2g} of 1 and were renormalised."
