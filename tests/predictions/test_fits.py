@@ -180,34 +180,55 @@ def test_a_long_file_comes_back_row_for_row_as_json_or_csv(api):
     assert (table["set"].str.contains("cat") == (1 - new.cat <= predictor["threshold"])).all()
 
 
+BY_CLASS = [
+    *("[[0.3, 0.7], [1, 0], [0.5000009, 0.5]]", "[[0.333, 0.666]]", "[[0.3, 0.3]]", "[[-0.1, 1.1]]", "[[true, false]]"),
+    *("[[NaN, 1]]", "[[0.5, 0.5], [1]]", "[[0.5, 0.25, 0.25]]", "[[1e60, 0]]", "[[]]"),
+    *("[0.3, 0.7]", "[-1e-20]", "[1.5]", "[null]", "[]"),
+]
+CLASSIFIED = [
+    f'{classes}"{key}": {values}'
+    for classes in ("", '"classes": ["dog", "cat"], ')
+    for key in ("probabilities", "logits")
+    for values in BY_CLASS
+]
+REGRESSED = [
+    *(f'"mean": [1, -2.5], "std": {std}' for std in ("[1, 2]", "[1]", "[1, 0]", "[1, NaN]", "[[1], [2]]")),
+    *(
+        '"mean": [1]',
+        '"std": [1]',
+        '"lower": [1], "upper": [2]',
+        '"lower": [2], "upper": [1]',
+        '"mean": [1], "sdt": [1]',
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    "rows",
+    ("rows", "options", "score", "bodies"),
     [
-        '"probabilities": [[0.3, 0.7], [1, 0], [0.5000009, 0.5]]',
-        '"probabilities": [[0.333, 0.666]]',
-        '"probabilities": [[0.3, 0.3]]',
-        '"probabilities": [[-0.1, 1.1]]',
-        '"probabilities": [[true, false]]',
-        '"probabilities": [[NaN, 1]]',
-        '"probabilities": [[0.5, 0.5], [1]]',
-        '"probabilities": [[0.5, 0.25, 0.25]]',
-        '"probabilities": [0.3, 0.7]',
-        '"probabilities": []',
-        '"logits": [[3, -1.5]]',
-        '"logits": [[NaN, 0]]',
-        '"logits": [[1e60, 0]]',
+        (pets(50).to_csv(), {}, "aps", CLASSIFIED),
+        (pets(50).to_csv(), {"probabilities": "cat"}, "lac", CLASSIFIED),
+        (arrays(regressor(50)), {}, "normalized", REGRESSED),
+        (arrays(regressor(50)), {}, "cqr", REGRESSED),
     ],
+    ids=["multiclass", "binary", "std", "bounds"],
 )
-def test_the_short_cut_for_plain_rows_changes_no_answer(api, rows):
-    predictor = api.conformal(api.upload(pets(50).to_csv()), score="aps")
-    path = f"/v1/conformal/{predictor['name']}/predict?p_values=true"
-    short, general = (api.http.post(path, content=f"{{{rows}{more}}}") for more in ("", ', "groups": null'))
-    assert short.json() == general.json() and short.status_code in (200, 422)
+def test_the_short_cut_for_plain_rows_changes_no_answer(api, rows, options, score, bodies):
+    path = f"/v1/conformal/{api.conformal(api.upload(rows, **options), score=score)['name']}/predict"
+    statuses = set()
+    for body in bodies:
+        # Any option about the file sends it to the general reader.
+        short, general = (api.http.post(path + query, content=f"{{{body}}}") for query in ("", "?encoding=utf-8"))
+        assert short.json() == general.json(), body
+        statuses.add(short.status_code)
+    assert statuses == {200, 422}
 
 
 def test_rows_come_from_the_body_or_an_upload(api):
     calibrator = api.calibrator(upload := api.upload(pets().to_csv()))
     api.apply(calibrator, b"", 422)
+    assert "/format" in api.apply(calibrator, "dog,cat\n1,0\n", 422, format="xml")["detail"]
+    assert api.apply(calibrator, "dog,cat,fox\n1,0,1\n", probabilities=["dog", "cat"])["classes"] == ["dog", "cat"]
     api.apply(calibrator, "dog,cat\n1,0\n", 422, predictions=upload["name"])
     assert "/group" in api.apply(calibrator, b"", 422, predictions=upload["name"], group="y")["detail"]
 

@@ -17,7 +17,7 @@ ROUTERS = [
     trials.router,
     exchange.router,
     readings.router,
-    predictions.router,
+    *predictions.ROUTERS,
     charts.router,
     dashboard.router,
     health.router,

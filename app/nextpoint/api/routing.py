@@ -67,6 +67,7 @@ class Route(APIRoute):
         # The fields of a model of query parameters are not marked as Query themselves.
         fields = get_flat_params(self.dependant)
         known = {field.alias for field in fields if not isinstance(field.field_info, Path | Header)}
+        known |= {parameter["name"] for parameter in (self.openapi_extra or {}).get("parameters", ())}
         most = (self.openapi_extra or {}).get(BODY_LIMIT, limits.JSON_BYTES)
 
         async def guarded(request: Request) -> Response:

@@ -44,7 +44,7 @@ def read_parquet(file: IO[bytes]) -> Table:
         check_size(metadata.num_rows, sum(chunk.num_values for chunk in chunks) // metadata.num_rows)
     # Left as dictionaries, a long text that every row repeats takes its room once.
     repeated = sorted({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
-    reader = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=repeated)
+    reader = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=repeated, pre_buffer=False)
     table = reader.read(use_threads=False).flatten()
     names, pieces = table.column_names, table.columns
     del table

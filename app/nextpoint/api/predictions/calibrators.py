@@ -1,11 +1,9 @@
 """Routes that fit, apply and evaluate calibrators."""
 
-from typing import Annotated
-
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from nextpoint.api.dependencies import Admin, Paging, Reader, TheService, Worker
-from nextpoint.api.predictions import files
+from nextpoint.api.predictions import files, queries
 from nextpoint.api.predictions.files import DIAGRAMS, PathName
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
@@ -55,12 +53,11 @@ async def delete_calibrator(name: PathName, service: TheService, _: Admin) -> No
     summary="Calibrate new rows",
     response_model=Calibrated,
     responses=files.OR_CSV,
-    openapi_extra=files.NEW_ROWS,
+    openapi_extra=files.NEW_ROWS | queries.declared(ApplyOptions),
 )
-async def apply_calibrator(
-    name: PathName, options: Annotated[ApplyOptions, Query()], request: Request, service: TheService, _: Reader
-) -> Response:
+async def apply_calibrator(name: PathName, request: Request, service: TheService, _: Reader) -> Response:
     """Columns are bound to the fitted classes by name. Lists without `classes` are in the fitted order."""
+    options = queries.parsed(ApplyOptions, request)
     fit = await service.read(CALIBRATORS.fit, name)
     return files.rows_reply(await use_cases.answer(service, fit, files.body_of(request), options), name, options.format)
 

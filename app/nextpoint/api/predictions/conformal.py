@@ -1,11 +1,9 @@
 """Routes that fit, use and evaluate conformal predictors."""
 
-from typing import Annotated
-
-from fastapi import Query, Request, Response
+from fastapi import Request, Response
 
 from nextpoint.api.dependencies import Admin, Paging, Reader, TheService, Worker
-from nextpoint.api.predictions import files
+from nextpoint.api.predictions import files, queries
 from nextpoint.api.predictions.files import PathName
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
@@ -54,12 +52,11 @@ async def delete_conformal(name: PathName, service: TheService, _: Admin) -> Non
     summary="Get sets or intervals for new rows",
     response_model=ConformalPredictions,
     responses=files.OR_CSV,
-    openapi_extra=files.NEW_ROWS,
+    openapi_extra=files.NEW_ROWS | queries.declared(PredictOptions),
 )
-async def predict_conformal(
-    name: PathName, options: Annotated[PredictOptions, Query()], request: Request, service: TheService, _: Reader
-) -> Response:
+async def predict_conformal(name: PathName, request: Request, service: TheService, _: Reader) -> Response:
     """Takes the model's raw outputs, also when a calibrator comes first."""
+    options = queries.parsed(PredictOptions, request)
     fit = await service.read(CONFORMAL.fit, name, options.p_values)
     return files.rows_reply(await use_cases.answer(service, fit, files.body_of(request), options), name, options.format)
 

@@ -10,13 +10,14 @@ import numpy as np
 from pydantic_core import to_json
 
 from nextpoint.errors import Invalid
-from nextpoint.service.predictions import arrays, parsing
+from nextpoint.service.predictions import arrays, parsing, plain_rows
 from nextpoint.service.predictions.classes import bound
+from nextpoint.service.predictions.parsing import NewRows
 from nextpoint.service.predictions.states import Fit, FitState
 from nextpoint.spec.base import Reply
 from nextpoint.spec.predictions.calibrators import Calibrated
 from nextpoint.spec.predictions.conformal import ConformalPredictions, PredictOptions
-from nextpoint.spec.predictions.uploads import ApplyOptions
+from nextpoint.spec.predictions.uploads import ApplyOptions, RowOptions
 from nextpoint.tables import to_csv
 from nextpoint.tables.names import listed
 from nextpoint.uncertainty import calibrators
@@ -35,14 +36,28 @@ class _Answer(NamedTuple):
     """The same for CSV."""
 
 
-def as_bytes(database_url: str, fit: Fit, source: Path | bytes, options: ApplyOptions) -> bytes:
-    _write(database_url, fit, source, options, file := io.BytesIO())
+def if_plain(fit: Fit, body: bytes, options: ApplyOptions) -> bytes | None:
+    """Quick enough for the event loop."""
+    if options.model_fields_set & RowOptions.model_fields.keys() or not (data := plain_rows.read(body, fit.state)):
+        return None
+    _write(fit, (data, np.arange(len(data)) + 1, []), options, file := io.BytesIO())
     return file.getvalue()
 
 
-def to_file(database_url: str, fit: Fit, source: Path | bytes, options: ApplyOptions, path: Path) -> None:
+def as_bytes(fit: Fit, body: bytes, options: ApplyOptions) -> bytes:
+    _write(fit, parsing.read_new_rows(body, options, fit.state), options, file := io.BytesIO())
+    return file.getvalue()
+
+
+def to_file(database_url: str, fit: Fit, body: Path, options: ApplyOptions, path: Path) -> None:
+    rows: NewRows
+    if options.predictions:
+        data = bound(arrays.load(database_url, options.predictions).data, fit.state.kind, fit.state.classes)
+        rows = data, np.arange(len(data)) + 1, []
+    else:
+        rows = parsing.read_new_rows(body, options, fit.state)
     with path.open("wb") as file:
-        _write(database_url, fit, source, options, file)
+        _write(fit, rows, options, file)
 
 
 def conformal_input(state: FitState, data: Predictions) -> tuple[Predictor, Predictions, list[str]]:
@@ -53,12 +68,8 @@ def conformal_input(state: FitState, data: Predictions) -> tuple[Predictor, Pred
     return fitted, calibrators.apply(state.calibration, data) if state.calibration else data, notices
 
 
-def _write(database_url: str, fit: Fit, source: Path | bytes, options: ApplyOptions, file: IO[bytes]) -> None:
-    if options.predictions:
-        data = bound(arrays.load(database_url, options.predictions).data, fit.state.kind, fit.state.classes)
-        row_numbers, notices = np.arange(len(data)) + 1, []
-    else:
-        data, row_numbers, notices = parsing.read_new_rows(source, options, fit.state)
+def _write(fit: Fit, new_rows: NewRows, options: ApplyOptions, file: IO[bytes]) -> None:
+    data, row_numbers, notices = new_rows
     if isinstance(options, PredictOptions):
         answer = _conformal(fit, data, options, notices)
     else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpoint.errors import Invalid
 from nextpoint.service.predictions import classes as class_names
-from nextpoint.service.predictions import columns, plain_rows
+from nextpoint.service.predictions import columns
 from nextpoint.service.predictions.columns import Choice
 from nextpoint.service.predictions.plain_rows import EXACT_SUM
 from nextpoint.service.predictions.states import FitState
@@ -24,6 +24,9 @@ from nextpoint.uncertainty.data import Classification, Predictions, Regression, 
 _ROUNDING_PER_CLASS = 0.005
 _ROUNDING_CAP = 0.05
 _PREVIEW_ROWS = 5
+
+NewRows = tuple[Predictions, np.ndarray, list[str]]
+"""Rows with their classes in a fit's order; their row numbers; and notices."""
 
 
 def read_upload(source: Path | bytes, options: UploadOptions) -> tuple[Predictions, Reading]:
@@ -48,13 +51,8 @@ def preview(source: Path | bytes, options: UploadOptions) -> Preview:
     return Preview(format=table.format, rows=len(table), columns=shown, reading=reading, problem=problem)
 
 
-def read_new_rows(
-    source: Path | bytes, options: RowOptions, fit: FitState
-) -> tuple[Predictions, np.ndarray, list[str]]:
-    """Rows without labels, with their classes in the fit's order; their row numbers; and notices."""
+def read_new_rows(source: Path | bytes, options: RowOptions, fit: FitState) -> NewRows:
     given = columns.chosen(options)
-    if isinstance(source, bytes) and not given and (plain := plain_rows.read(source, fit)):
-        return plain, np.arange(len(plain)) + 1, []
     table = _table(source, options, given or fit.columns)
     choice = columns.for_new_rows(table, given, fit.columns, fit.classes)
     choice = {role: value for role, value in choice.items() if role not in ("label", "predicted")}

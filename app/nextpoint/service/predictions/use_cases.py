@@ -5,8 +5,10 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
+from importlib import import_module
 from pathlib import Path
-from pkgutil import resolve_name
+from types import ModuleType
 from typing import IO, Any
 
 from nextpoint.errors import Invalid
@@ -92,12 +94,18 @@ async def answer(service: Service, fit: Fit, body: Body, options: ApplyOptions) 
     ):
         raise Invalid.at(next(iter(unused)), detail="is about a file, and an upload has already been read")
     if start and len(start) <= SMALL_BYTES and not start.startswith(_PACKED):
-        # The first call imports the module, which must not hold up the event loop either.
-        return await asyncio.to_thread(lambda: resolve_name(f"{__package__}.answers:as_bytes")("", fit, start, options))
+        # The import must not hold up the event loop. After it, a thread would cost more than plain rows do.
+        answers = _answers() if _answers.cache_info().currsize else await asyncio.to_thread(_answers)
+        return answers.if_plain(fit, start, options) or await asyncio.to_thread(answers.as_bytes, fit, start, options)
     async with _scratch() as folder:
         source = await _spool(body, folder, start)
         await _run_on_uploads(service, "answers:to_file", fit, source, options, folder / "reply")
         return (folder / "reply").open("rb")
+
+
+@cache
+def _answers() -> ModuleType:
+    return import_module(f"{__package__}.answers")
 
 
 async def _calibrator(service: Service, name: object) -> FitState | None:

@@ -109,9 +109,11 @@ def _choose(
 def _cross_validate(
     method: Method, data: Predictions, settings: CalibratorSettings, fold_of: np.ndarray
 ) -> Predictions:
+    # Every fit comes first, so that no fold's copy of the rows is held beside the outputs.
+    folds = range(min(FOLDS, len(data)))
+    fits = [METHODS[method].fit(data.take(np.flatnonzero(fold_of != fold)), settings) for fold in folds]
     outputs = np.empty_like(data.values if isinstance(data, Classification) else data.std)
-    for fold in range(min(FOLDS, len(data))):
-        parameters = METHODS[method].fit(data.take(np.flatnonzero(fold_of != fold)), settings)
+    for fold, parameters in enumerate(fits):
         rows = np.flatnonzero(fold_of == fold)
         outputs[rows] = METHODS[method].apply(parameters, data.take(rows))
     return _with_outputs(data, outputs)

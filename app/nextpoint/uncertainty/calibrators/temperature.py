@@ -14,19 +14,22 @@ _RANGE = (1e-3, 1e3)
 _WARM_START_ROWS = 20_000
 # Newton's method squares the error, so the step after one this small would be about 1e-8.
 _TOLERANCE = 1e-4
+# Far more than that last step can change the loss.
+_CLEAR_GAIN = 1e-3
 
 
 def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
     start = 1.0
     if len(data) > 2 * _WARM_START_ROWS:
-        start = _best_inverse(data.take(np.arange(0, len(data), len(data) // _WARM_START_ROWS)), start)
-    fitted = {"temperature": 1 / _best_inverse(data, start)}
-    # The reported loss clips probabilities and the fitted one does not, so the two can disagree.
-    gain = sum(
-        log_losses(block).sum() - log_losses(block.with_probabilities(apply(fitted, block))).sum()
-        for _, block in data.blocks()
-    )
-    return dict(fitted) if gain > 0 else {"temperature": 1.0}
+        start = _best_inverse(data.take(np.arange(0, len(data), len(data) // _WARM_START_ROWS)), start)[0]
+    inverse, loss = _best_inverse(data, start)
+    fitted = {"temperature": 1 / inverse}
+    before = sum(log_losses(block).sum() for _, block in data.blocks()) / len(data)
+    if loss > before - _CLEAR_GAIN:
+        # The reported loss clips probabilities and the fitted one does not, so the two can disagree.
+        after = (log_losses(block.with_probabilities(apply(fitted, block))).sum() for _, block in data.blocks())
+        loss = sum(after) / len(data)
+    return dict(fitted) if loss < before else {"temperature": 1.0}
 
 
 def apply(parameters: Mapping[str, float], data: Classification) -> np.ndarray:
@@ -37,11 +40,11 @@ def apply(parameters: Mapping[str, float], data: Classification) -> np.ndarray:
     return softmax(logits)
 
 
-def _best_inverse(data: Classification, inverse: float) -> float:
-    """The loss is convex in 1 / T: Newton's method, bisecting where a step leaves the bracket."""
+def _best_inverse(data: Classification, inverse: float) -> tuple[float, float]:
+    """1 / T, and the loss before the last step. The loss is convex: Newton's method, kept inside a bracket."""
     low, high = _RANGE
     for _ in range(100):
-        slope, curvature = _derivatives(data, inverse)
+        loss, slope, curvature = _loss_and_derivatives(data, inverse)
         if abs(slope) < 1e-10:
             break
         low, high = (low, inverse) if slope > 0 else (inverse, high)
@@ -51,11 +54,11 @@ def _best_inverse(data: Classification, inverse: float) -> float:
         inverse += step
         if abs(step) < _TOLERANCE * inverse:
             break
-    return inverse
+    return inverse, loss
 
 
-def _derivatives(data: Classification, inverse: float) -> tuple[float, float]:
-    slope = curvature = 0.0
+def _loss_and_derivatives(data: Classification, inverse: float) -> tuple[float, float, float]:
+    loss = slope = curvature = 0.0
     for _, block in data.blocks():
         logits = block.logits()
         top = logits.max(axis=1, keepdims=True)
@@ -65,6 +68,8 @@ def _derivatives(data: Classification, inverse: float) -> tuple[float, float]:
         weights *= logits
         mean = weights.sum(axis=1) / total
         weights *= logits
-        slope += float((mean - block.at_truth(logits)).sum())
+        truth = block.at_truth(logits).sum()
+        loss += float(np.log(total).sum() - inverse * truth)
+        slope += float(mean.sum() - truth)
         curvature += float((weights.sum(axis=1) / total - mean**2).sum())
-    return slope / len(data), curvature / len(data)
+    return loss / len(data), slope / len(data), curvature / len(data)

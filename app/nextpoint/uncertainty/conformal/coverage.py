@@ -1,7 +1,6 @@
 """How a conformal predictor does on labelled rows."""
 
 import numpy as np
-from scipy.stats import betabinom
 
 from nextpoint.spec.predictions.conformal import ConformalEvaluation, Coverage
 from nextpoint.spec.predictions.scores import Interval
@@ -12,6 +11,8 @@ from nextpoint.uncertainty.sampling import SIGNIFICANCE, binomial_interval
 
 
 def evaluate(predictor: Predictor, data: Predictions, version: int, notices: list[str]) -> ConformalEvaluation:
+    from scipy.stats import betabinom  # Slow to import, and fitting does without it.
+
     if isinstance(data, Classification):
         members = predictor.sets(data)
         covered, sizes = data.at_truth(members), members.sum(axis=1)

@@ -1,0 +1,256 @@
+"""Times uploaded predictions through real HTTP, beside scikit-learn and MAPIE in process.
+
+steps    upload Parquet, score, fit a temperature, fit a conformal predictor; time and memory by size
+predict  one row
+asks     from a tell to the next suggestion, with and without large uploads beside it
+
+Memory is read from /proc, so this needs Linux.
+"""
+
+import argparse
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from mapie.classification import SplitConformalClassifier
+from mapie.metrics.calibration import expected_calibration_error
+from scipy.special import softmax
+from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+
+from benchmarks.markdown import print_table
+from benchmarks.server import ServedExperiment, Server, serve
+from nextpoint import Client
+
+STEPS = ["upload", "scores", "temperature", "conformal"]
+NAME = "benchmark"
+WARM_UP_ROWS = 1000
+PREDICTIONS = 1000
+
+Steps = Iterator[dict[str, float]]
+"""Does one step at a time, and yields its figures."""
+
+
+class Size(NamedTuple):
+    rows: int
+    classes: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Size":
+        return cls(*map(int, text.split("x")))
+
+    def __str__(self) -> str:
+        return f"{self.rows:,} x {self.classes:,}"
+
+
+class Given(ClassifierMixin, BaseEstimator):
+    """A model whose inputs are its probabilities, since both peers want an estimator."""
+
+    def fit(self, probabilities: np.ndarray, labels: np.ndarray) -> "Given":
+        self.classes_ = np.arange(probabilities.shape[1])
+        return self
+
+    def predict_proba(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities
+
+    def predict(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities.argmax(axis=1)
+
+
+def write_file(size: Size, folder: Path) -> Path:
+    """An overconfident model: a temperature of 2 repairs it."""
+    if (path := folder / f"{size}.parquet").exists():
+        return path
+    random = np.random.default_rng(0)
+    logits = 1.5 * random.standard_normal(size)
+    labels = (softmax(logits, axis=1).cumsum(axis=1)[:, :-1] < random.random((size.rows, 1))).sum(axis=1)
+    frame = pd.DataFrame(softmax(2 * logits, axis=1)).add_prefix("p_")
+    pd.concat([pd.Series(labels, name="label"), frame], axis=1).to_parquet(path)
+    return path
+
+
+def ours(client: Client, file: Path) -> Steps:
+    yield {"rows": client.predictions.upload(NAME, file).rows}
+    scores = client.predictions.calibration(NAME).raw
+    yield {name: scores[name] for name in ("accuracy", "log_loss", "brier_sum", "ece", "classwise_ece")}
+    yield client.calibrators.fit(NAME, NAME, method="temperature").parameters
+    yield {"threshold": client.conformal.fit(NAME, NAME, alpha=0.1, score="lac").raw["threshold"]}
+
+
+def peers(file: Path) -> Steps:
+    frame = pd.read_parquet(file)
+    labels, probabilities = frame.pop("label").to_numpy(), frame.to_numpy()
+    yield {"rows": len(labels)}
+
+    model = Given().fit(probabilities, labels)
+    predicted = model.predict(probabilities)
+    bins = 16  # MAPIE makes one fewer than it is asked for.
+    yield {
+        "accuracy": metrics.accuracy_score(labels, predicted),
+        "log_loss": metrics.log_loss(labels, probabilities, labels=model.classes_),
+        "brier_sum": metrics.brier_score_loss(labels, probabilities, labels=model.classes_),
+        "ece": expected_calibration_error(predicted == labels, probabilities, bins),
+        "classwise_ece": expected_calibration_error(labels, probabilities, bins, classwise=True, class_labels=labels),
+    }
+
+    # One split of every row, which spares it the folds that a frozen model has no use for.
+    rows = np.arange(len(labels))
+    calibrated = CalibratedClassifierCV(FrozenEstimator(model), method="temperature", cv=[(rows[:1], rows)])
+    yield {"temperature": 1 / calibrated.fit(probabilities, labels).calibrated_classifiers_[0].calibrators[0].beta_}
+
+    conformal = SplitConformalClassifier(model, confidence_level=0.9).conformalize(probabilities, labels)
+    conformal.predict_set(probabilities[:1])  # MAPIE finds its threshold only now.
+    yield {"threshold": conformal._mapie_classifier.quantiles_[0]}
+
+
+def timed(steps: Steps) -> tuple[list[float], dict[str, float]]:
+    """Each step's seconds and their total; and the figures."""
+    marks, figures = [time.perf_counter()], {}
+    for found in steps:
+        marks.append(time.perf_counter())
+        figures |= found
+    return [*np.diff(marks), marks[-1] - marks[0]], figures
+
+
+def peak_bytes(server: Server) -> list[int]:
+    """Each process's highest resident size so far."""
+    processes = [server.process, *server.process.children(recursive=True)]
+    statuses = [Path(f"/proc/{process.pid}/status").read_text(encoding="utf-8") for process in processes]
+    return [1024 * int(peak) for status in statuses for peak in re.findall(r"VmHWM:\s*(\d+)", status)]
+
+
+def wait_for_rest(server: Server) -> None:
+    """Until its processes have all started and have nothing to do."""
+
+    def cpu_seconds() -> float:
+        return sum(sum(each.cpu_times()[:2]) for each in [server.process, *server.process.children(recursive=True)])
+
+    before = -1.0
+    while (now := cpu_seconds()) - before > 0.03:
+        before = now
+        time.sleep(0.5)
+
+
+def compare(server: Server, client: Client, file: Path, repeats: int) -> list[float]:
+    """Prints the steps beside the peers', and returns our seconds."""
+    own, theirs = [], []
+    for _ in range(repeats):
+        wait_for_rest(server)
+        own.append(timed(ours(client, file)))
+        wait_for_rest(server)
+        theirs.append(timed(peers(file)))
+    seconds = [np.median([run[0] for run in runs], axis=0) for runs in (own, theirs)]
+    rows = [
+        [step, f"{a:.2f} s", f"{b:.2f} s", f"{a / b:.2f}"]
+        for step, a, b in zip([*STEPS, "total"], *seconds, strict=True)
+    ]
+    peer = f"scikit-learn {version('scikit-learn')}, MAPIE {version('mapie')}"
+    print_table(f"{file.stem}, median of {repeats}", ["step", "nextpoint", peer, "ratio"], rows)
+    figures = [[name, f"{value:.8g}", f"{theirs[0][1][name]:.8g}"] for name, value in own[0][1].items()]
+    print_table("The answers", ["figure", "nextpoint", "peers"], figures)
+    return list(seconds[0])
+
+
+def steps(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:
+    rows = []
+    for size in sorted({options.size, *options.other_sizes}, key=np.prod):  # Peaks only ever rise.
+        file = files(size)
+        wait_for_rest(server)
+        is_compared = size == options.size
+        seconds = compare(server, client, file, options.repeats) if is_compared else timed(ours(client, file))[0]
+        peaks = peak_bytes(server)
+        memory = [f"{count / 1e9:.2f} GB" for count in (max(peaks), sum(peaks))]
+        rows.append([size, *(f"{each:.2f} s" for each in seconds), *memory])
+    print_table("By size", ["rows x classes", *STEPS, "total", "largest process", "all processes"], rows)
+
+
+def predict(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:
+    client.predictions.upload(NAME, files(options.size))
+    random, rows = np.random.default_rng(0), []
+    for title, settings in {"`lac`": {}, "`aps` after a temperature": {"score": "aps", "calibrator": "small"}}.items():
+        client.conformal.fit(NAME, NAME, **settings)
+        wait_for_rest(server)
+        seconds = []
+        for row in random.dirichlet(np.ones(options.size.classes), (PREDICTIONS, 1)).tolist():
+            start = time.perf_counter()
+            client.conformal.predict(NAME, {"probabilities": row})
+            seconds.append(time.perf_counter() - start)
+        rows.append([title, *_spread(seconds[1:])])
+    print_table("`predict` for one row", ["predictor", *_SPREAD], rows)
+
+
+def asks(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:
+    names, file = "abcdef", files(options.size)
+    experiment = ServedExperiment(server, [{"name": name, "type": "float", "low": 0, "high": 1} for name in names], 0)
+
+    def loss(point: dict[str, Any]) -> float:
+        return sum(np.sin(5 * value) for value in point.values())
+
+    points = [dict(zip(names, row, strict=True)) for row in np.random.default_rng(0).random((50, 6)).tolist()]
+    experiment.add([(point, loss(point)) for point in points])
+    trials = experiment.ask(1)
+
+    def round_seconds() -> float:
+        nonlocal trials
+        ((trial, point),) = trials.items()
+        start = time.perf_counter()
+        experiment.tell(trial, loss(point))
+        trials = experiment.ask(1)
+        return time.perf_counter() - start
+
+    wait_for_rest(server)
+    alone, beside = [round_seconds() for _ in range(30)], []
+    with ThreadPoolExecutor(1) as thread:
+        uploading = thread.submit(lambda: [client.predictions.upload(NAME, file) for _ in range(5)])
+        while not uploading.done():
+            beside.append(round_seconds())
+        uploading.result()
+    rows = [["alone", *_spread(alone)], [f"beside five uploads of {options.size}", *_spread(beside)]]
+    print_table("From a tell to the next suggestion", ["", *_SPREAD], rows)
+
+
+_SPREAD = ["calls", "median", "99th percentile", "longest"]
+
+
+def _spread(seconds: list[float]) -> list[str]:
+    figures = (median(seconds), np.quantile(seconds, 0.99), max(seconds))
+    return [f"{len(seconds):,}", *(f"{1000 * each:.1f} ms" for each in figures)]
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (steps, predict, asks)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--size", type=Size.parse, default="1000000x10", help="ROWSxCLASSES, beside the peers")
+    others = [Size(250_000, 10), Size(4_000_000, 10), Size(50_000, 1000)]
+    parser.add_argument("--other-sizes", type=Size.parse, nargs="*", default=others)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--files", type=Path, help="a folder that keeps the generated files for the next run")
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder, serve() as server, Client(str(server.http.base_url)) as client:
+        files = partial(write_file, folder=options.files or Path(folder))
+        # Neither side is timed on its imports.
+        small = files(Size(WARM_UP_ROWS, options.size.classes))
+        timed(ours(client, small))
+        timed(peers(small))
+        client.calibrators.fit("small", NAME, method="temperature")
+        wait_for_rest(server)
+        print(f"At rest, the server and its compute processes hold {server.resident_bytes() / 1e9:.2f} GB.")
+        for name in options.parts:
+            parts[name](server, client, files, options)
+
+
+if __name__ == "__main__":
+    main()
