@@ -5,6 +5,7 @@ import os
 
 import psutil
 import pytest
+from structlog.testing import capture_logs
 
 from nextpoint.compute.pool import LocalRunner, Pool
 from nextpoint.compute.process import ComputeError, JobLost
@@ -42,7 +43,11 @@ def test_a_job_that_raises_or_prints_keeps_its_process():
         first = await pool.run("os:getpid")
         with pytest.raises(ComputeError, match="ValueError: math domain error"):
             await pool.run("math:sqrt", -1)
-        await pool.run("os:write", 1, b"noise\n")
+        with capture_logs() as events:
+            await pool.run("os:write", 1, b"noise\n")
+            while not events:
+                await asyncio.sleep(0.01)
+        assert events[0]["text"] == "noise"
         assert await pool.run("os:getpid") == first
 
     with_pool(scenario)

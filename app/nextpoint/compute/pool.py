@@ -1,6 +1,7 @@
 """A pool of compute processes on this machine."""
 
 import asyncio
+import contextvars
 import os
 import pickle
 import sys
@@ -20,6 +21,8 @@ WARM_UP = "nextpoint.engine.jobs:warm_up"
 START_SECONDS = 180
 # Starting a process takes seconds and hundreds of megabytes, so a job first waits this long for a busy one.
 PATIENCE_SECONDS = 0.5
+# -P keeps files in the working folder from shadowing libraries. The last one is for `ps`.
+ARGUMENTS = ("-P", "-c", "from nextpoint.compute.process import main; main()", "nextpoint-compute")
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
@@ -51,20 +54,14 @@ class LocalRunner:
     async def start(self) -> None:
         if self.is_started:
             return
-        # -P keeps files in the working folder from shadowing libraries.
-        command = [
-            sys.executable,
-            "-P",
-            "-c",
-            "from nextpoint.compute.process import main; main()",
-            "nextpoint-compute",
-        ]
+        pipe = asyncio.subprocess.PIPE
         try:
             self._process = await asyncio.create_subprocess_exec(
-                *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE, env=os.environ | ONE_THREAD
+                sys.executable, *ARGUMENTS, stdin=pipe, stdout=pipe, stderr=pipe, env=os.environ | ONE_THREAD
             )
         except OSError as error:
             raise JobLost(f"no compute process could be started: {error.strerror}") from error
+        self._logging = asyncio.create_task(_log_output(self._process), context=contextvars.Context())
         if self._warm_up:
             await self._call(self._warm_up, (), START_SECONDS)
 
@@ -99,6 +96,13 @@ class LocalRunner:
             await process.wait()
 
 
+async def _log_output(process: asyncio.subprocess.Process) -> None:
+    """Libraries' warnings and tracebacks, which would otherwise break up a log of JSON lines."""
+    assert process.stderr
+    while output := await process.stderr.read(2**16):
+        log.warning("a compute process wrote", pid=process.pid, text=output.decode(errors="replace").rstrip())
+
+
 class Pool:
     """Lends runners in order of arrival. It starts another, in the background, when jobs have to wait."""
 
@@ -116,6 +120,9 @@ class Pool:
     def has_spare(self) -> bool:
         """Whether a job could start now, ahead of no other."""
         return bool(self._idle) or len(self._cold) == self.size
+
+    def count_waiting(self) -> int:
+        return len(self._line)
 
     @asynccontextmanager
     async def runner(self) -> AsyncIterator[Runner]:

@@ -175,7 +175,7 @@ def _untried_points(
     if (earlier := sum(experiment.counts.values()) - SPACED_FROM) > 0:
         latest = snapshots.tried_points(tx, experiment, first_id=experiment.next_trial_id - SPACED_FROM)
         points = fill(definition, latest + reserved, count, fixed, unlisted=earlier)
-        if not experiments.tried_keys(tx, experiment, map(point_key, points)):
+        if definition.allow_repeats or not experiments.tried_keys(tx, experiment, map(point_key, points)):
             return points
     return fill(definition, snapshots.tried_points(tx, experiment) + reserved, count, fixed)
 

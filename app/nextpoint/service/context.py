@@ -55,6 +55,8 @@ class Service:
         self.view_lane = ViewLane(database.url.render_as_string(hide_password=False))
         self.scheduler = Scheduler(self._transactions, self._round_lane, settings)
         self._asks = 0
+        for lane, pool in {"rounds": self._round_lane, "reads": self.read_lane, "uploads": self.upload_lane}.items():
+            metrics.WAITING_JOBS.labels(lane).set_function(pool.count_waiting)
 
     def _model_runners(self, count: int) -> list[Runner]:
         return self._cluster.runners(count) if self._cluster else [LocalRunner(WARM_UP) for _ in range(count)]

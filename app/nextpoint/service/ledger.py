@@ -12,7 +12,8 @@ from nextpoint.store.tables import ExperimentRow, TrialRow
 def mark_due(tx: Transaction, experiment: ExperimentRow) -> None:
     if experiment.due_since is None:
         experiment.due_since = tx.now
-    tx.due.add(experiment.name)
+    if experiment.round_free_at <= tx.now:  # Otherwise the running round's end, or the sweep, starts the next.
+        tx.due.add(experiment.name)
 
 
 def signal(tx: Transaction, experiment: ExperimentRow) -> None:

@@ -161,6 +161,8 @@ class Scheduler:
                     activity.refill_wanted = not quiet
                     await self._refill(name, activity, count_stale=not quiet)
                 await asyncio.sleep(QUIET_SECONDS / (5 if pressed else 1))
+        except Unavailable as error:
+            log.warning("refill postponed", experiment=name, cause=error.detail)
         except Exception:
             log.exception("refill failed", experiment=name)
         finally:
