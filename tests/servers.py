@@ -44,7 +44,11 @@ class Server:
 
     def start(self):
         self.launch()
-        wait_until(self.answers)
+        try:
+            wait_until(self.answers, 180)
+        except AssertionError:
+            self.kill()
+            raise
         return self
 
     def answers(self):

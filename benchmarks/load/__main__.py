@@ -1,5 +1,6 @@
-"""python -m benchmarks.load {crowd,faults,pace,latency,scale}. Exits with 1 when a promise is broken."""
+"""python -m benchmarks.load {crowd,faults,pace,latency,scale,schema}. Exits with 1 when a promise is broken."""
 
+import signal
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -8,7 +9,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.load import crowd, faults, latency, scale
+from benchmarks.load import crowd, faults, latency, scale, schema
 from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres, wait_until_idle
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import PROBLEMS
@@ -148,5 +149,19 @@ def run_scale(database: DatabaseKind = "sqlite") -> None:
     print_table(database, ["", *(f"{count * scale.TRIALS_EACH:,} trials" for count in counts), "ratio"], rows)
 
 
+@app.command("schema", context_settings={"ignore_unknown_options": True})
+def run_schema(
+    options: Annotated[list[str] | None, typer.Argument(help="Passed on to schemathesis.")] = None,
+    database: DatabaseKind = "sqlite",
+    examples: Annotated[int, typer.Option(min=1, max=1_000, help="Random requests for each operation.")] = 20,
+    seed: int = 0,
+) -> None:
+    """schemathesis on the OpenAPI schema."""
+    with deploy(database) as deployment:
+        passed = schema.run(deployment, examples=examples, seed=seed, options=options or ())
+        _conclude(deployment.failures() + ["schemathesis found the faults above"] * (not passed))
+
+
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped then too.
     app()

@@ -1,5 +1,6 @@
 """Servers, their database and a Dask cluster, all on loopback and all thrown away afterwards."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,11 @@ class Deployment:
     servers: list[Server]
     postgres: Postgres | None = None
     dask: Dask | None = None
+
+    def failures(self) -> list[str]:
+        """The tracebacks behind any 500."""
+        lines = [line for server in self.servers for line in server.log.read_text().splitlines()]
+        return [json.loads(line)["exception"] for line in lines if '"event": "request failed"' in line]
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Workers tune while processes are killed and replies are lost."""
 
 import itertools
-import json
 import random
 import subprocess
 import sys
@@ -18,13 +17,18 @@ from benchmarks.load.history import read_stored, violations
 from benchmarks.load.proxy import Proxy
 from benchmarks.load.tuner import PATIENCE_SECONDS
 from benchmarks.load.worker import Journal
+from nextpoint.cli.common import ExitCode
 from nextpoint.store.tables import TrialRow
 from tests.servers import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 # Acknowledged between one fault and the next, so that each meets a working system.
 RESULTS_BETWEEN_FAULTS = 6
+# After this many faults the model must be learning again. In between, faults overlap with recovery.
+FAULTS_BETWEEN_RECOVERIES = 10
 REPLIES_LOST_AT_ONCE = 5
+# Recovering from the others takes seconds of imports.
+TWICE_AS_OFTEN = ("tuning worker", "lost replies", "PostgreSQL")
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,6 @@ class _Run:
         server = self.rng.choice(self.deployment.servers)
         server.kill()
         server.launch()
-        wait_until(server.answers, PATIENCE_SECONDS)
 
     def kill_compute_process(self) -> None:
         dask = self.deployment.dask
@@ -101,14 +104,18 @@ class _Run:
         self.proxy.to_drop.release(REPLIES_LOST_AT_ONCE)
         wait_until(lambda: self.proxy.dropped >= goal, PATIENCE_SECONDS)
 
-    def await_progress(self) -> None:
-        """Until results come again, with one from a model that saw a result told since."""
+    def await_progress(self, *, learning: bool) -> None:
+        """Until results come again. With `learning`, also until a suggestion's model has seen one of them."""
         before = Counter({name: len(journal.read("told")) for name, journal in self.journals().items()})
 
         def has_progressed() -> bool:
             time.sleep(0.5)
-            failed = {name: process.returncode for name, process in self.tuners.items() if process.poll() is not None}
-            assert not failed, f"workers ended early: {failed}"
+            for server in self.deployment.servers:
+                if server.process.poll() == ExitCode.UNAVAILABLE:  # It started while PostgreSQL was down.
+                    server.launch()
+            processes = self.tuners | {server.url: server.process for server in self.deployment.servers}
+            ended = {name: process.returncode for name, process in processes.items() if process.poll() is not None}
+            assert not ended, f"these ended by themselves: {ended}"
             results, has_learnt = 0, False
             for name, journal in self.journals().items():
                 events = journal.read("told", "asked")
@@ -116,7 +123,7 @@ class _Run:
                 has_learnt |= any(
                     event.get("source") == "model" and event["observations_seen"] > before[name] for event in events
                 )
-            return results >= RESULTS_BETWEEN_FAULTS and has_learnt
+            return results >= RESULTS_BETWEEN_FAULTS and (has_learnt or not learning)
 
         wait_until(has_progressed, PATIENCE_SECONDS)
 
@@ -124,27 +131,26 @@ class _Run:
         """Lets the workers finish the experiments that have begun, and returns what went wrong on the way."""
         (self.deployment.folder / tuner.STOP_FILE).touch()
         codes = {name: process.wait(PATIENCE_SECONDS) for name, process in self.tuners.items()}
-        lines = [line for server in self.deployment.servers for line in server.log.read_text().splitlines()]
-        return [f"worker {name} ended with code {code}" for name, code in codes.items() if code] + [
-            f"a server failed: {json.loads(line)}" for line in lines if '"event": "request failed"' in line
-        ]
+        failed = [f"worker {name} ended with code {code}" for name, code in codes.items() if code]
+        return failed + self.deployment.failures()
 
 
 def run(deployment: Deployment, *, faults: int, workers: int, seed: int) -> Outcome:
-    """Every kind of fault comes equally often, in an order drawn from the seed."""
+    """The faults come in an order drawn from the seed."""
     with closing(Proxy([server.port for server in deployment.servers])) as proxy:
         state = _Run(deployment, proxy, seed)
         kinds = state.kinds()
-        order = list(itertools.islice(itertools.cycle(kinds), faults))
+        mix = [*kinds, *(kind for kind in kinds if kind in TWICE_AS_OFTEN)]
+        order = list(itertools.islice(itertools.cycle(mix), faults))
         state.rng.shuffle(order)
         try:
             for _ in range(workers):
                 state.start_tuner()
-            state.await_progress()
+            state.await_progress(learning=True)
             for number, kind in enumerate(order, start=1):
                 print(f"fault {number}: {kind}", file=sys.stderr)
                 kinds[kind]()
-                state.await_progress()
+                state.await_progress(learning=number % FAULTS_BETWEEN_RECOVERIES == 0 or number == faults)
             failures = state.finish()
         finally:
             for process in state.tuners.values():
