@@ -1,5 +1,6 @@
 FROM python:3.11-slim-bookworm AS build
 
+# Every pip below takes its versions from constraints.txt.
 ENV PATH=/opt/nextpoint/bin:$PATH PIP_CONSTRAINT=/source/constraints.txt
 WORKDIR /source
 COPY constraints.txt ./
@@ -10,6 +11,7 @@ RUN python -m venv /opt/nextpoint && pip install --no-cache-dir --no-deps --inde
 COPY pyproject.toml README.md ./
 COPY migrations migrations
 COPY app app
+# hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".[postgres,dask]"
 
 
