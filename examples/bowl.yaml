@@ -5,4 +5,4 @@ parameters:
   - {name: rate, type: float, low: 1e-5, high: 1e-1, log: true}
 objectives:
   - {name: loss, direction: minimize}
-max_trials: 6
+max_trials: 4

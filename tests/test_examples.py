@@ -22,7 +22,7 @@ CHECKS = {
     "accuracy_against_size.py": lambda output: output.count(" nodes, ") >= 3,
     "stop_early.py": lambda output: int(output.split()[1]) < 135,
     "tune_sklearn.py": beats_the_defaults,
-    "shell_worker.sh": lambda output: output.count(" completed loss=") == 6 and "observed" in output,
+    "shell_worker.sh": lambda output: output.count(" completed loss=") == 4 and "observed" in output,
 }
 
 
