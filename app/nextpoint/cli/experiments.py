@@ -36,10 +36,10 @@ def create(
     """Create an experiment, or join it if it exists with this definition."""
     from nextpoint.client import read_definition
 
-    fields = read_definition(file) | ({"name": name} if name else {})
+    fields: dict[str, Any] = read_definition(file) | ({"name": name} if name else {})
     for required in ("name", "parameters"):
         if required not in fields:
-            raise Invalid(f"{file} has no `{required}`; its fields are: {', '.join(fields)}")
+            raise Invalid(f"{file} has no `{required}`; its fields are: {', '.join(fields) or 'none'}")
     print_status(connect(url).create_experiment(**fields).status(), as_json)
 
 

@@ -19,14 +19,16 @@ class Reply:
     @classmethod
     def parse(cls, data: dict[str, Any], **own: Any) -> Self:
         """Builds the nested replies and times that the annotations name. A field that was not sent is None."""
-        read = {name: None if data.get(name) is None else reader(data[name]) for name, reader in _readers(cls)}
-        return cls(**read | own | {"raw": data})
+        kind: type = cls
+        read = {name: None if data.get(name) is None else reader(data[name]) for name, reader in _readers(kind)}
+        values: dict[str, Any] = read | own
+        return cls(raw=data, **values)
 
 
 @cache
 def _readers(cls: type[Reply]) -> list[tuple[str, Callable[[Any], Any]]]:
     hints = get_type_hints(cls)
-    return [(each.name, _reader(hints[each.name])) for each in fields(cls) if each.init]
+    return [(each.name, _reader(hints[each.name])) for each in fields(cls) if each.name != "raw"]
 
 
 def _reader(hint: Any) -> Callable[[Any], Any]:
