@@ -11,6 +11,7 @@ import argparse
 import re
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -130,6 +131,15 @@ def peak_bytes(server: Server) -> list[int]:
     return [1024 * int(peak) for status in statuses for peak in re.findall(r"VmHWM:\s*(\d+)", status)]
 
 
+def counted_twice(server: Server) -> int:
+    """Bytes of libraries that several processes share, and that a sum of their resident sizes holds more than once."""
+    sizes = defaultdict(list)
+    for process in [server.process, *server.process.children(recursive=True)]:
+        for mapped in process.memory_maps():
+            sizes[mapped.path].append(mapped.rss - mapped.anonymous)
+    return sum(sum(copies) - max(copies) for copies in sizes.values())
+
+
 def wait_for_rest(server: Server) -> None:
     """Until its processes have all started and have nothing to do."""
 
@@ -170,9 +180,9 @@ def steps(server: Server, client: Client, files: Callable[[Size], Path], options
         is_compared = size == options.size
         seconds = compare(server, client, file, options.repeats) if is_compared else timed(ours(client, file))[0]
         peaks = peak_bytes(server)
-        memory = [f"{count / 1e9:.2f} GB" for count in (max(peaks), sum(peaks))]
+        memory = [f"{count / 1e9:.2f} GB" for count in (max(peaks), sum(peaks) - counted_twice(server), sum(peaks))]
         rows.append([size, *(f"{each:.2f} s" for each in seconds), *memory])
-    print_table("By size", ["rows x classes", *STEPS, "total", "largest process", "all processes"], rows)
+    print_table("By size", ["rows x classes", *STEPS, "total", "largest process", "all processes", "plain sum"], rows)
 
 
 def predict(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:
@@ -247,7 +257,8 @@ def main() -> None:
         timed(peers(small))
         client.calibrators.fit("small", NAME, method="temperature")
         wait_for_rest(server)
-        print(f"At rest, the server and its compute processes hold {server.resident_bytes() / 1e9:.2f} GB.")
+        resident, twice = server.resident_bytes() / 1e9, counted_twice(server) / 1e9
+        print(f"At rest, all processes hold {resident - twice:.2f} GB; the plain sum is {resident:.2f} GB.")
         for name in options.parts:
             parts[name](server, client, files, options)
 

@@ -7,6 +7,8 @@ import zipfile
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -230,3 +232,13 @@ def test_any_bytes_are_read_or_refused(content):
         assert all(len(table.numbers(column)) == len(table) for column in table.columns)
     except Invalid as error:
         assert error.detail
+
+
+def test_parquet_of_several_row_groups_and_nested_columns():
+    source = pa.table({"p": [{"cat": 0.25, "dog": 0.75}] * 4, "y": list("abca"), "z": [[1.0, 2.0]] * 4})
+    pyarrow.parquet.write_table(source, file := io.BytesIO(), row_group_size=3)
+    table = read_table(file.getvalue())
+    assert table.names == ["p.cat", "p.dog", "y", "z"]
+    assert table.numbers(table.column("p.dog")).tolist() == [0.75] * 4
+    assert table.texts(table.column("y")) == list("abca")
+    assert table.matrix(table.column("z")).tolist() == [[1, 2]] * 4

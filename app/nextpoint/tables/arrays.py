@@ -45,11 +45,16 @@ def read_parquet(file: IO[bytes]) -> Table:
     # Left as dictionaries, a long text that every row repeats takes its room once.
     repeated = sorted({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
     reader = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=repeated, pre_buffer=False)
-    table = reader.read(use_threads=False).flatten()
-    names, pieces = table.column_names, table.columns
-    del table
-    columns = [Column(tidy(name), pieces.pop(0).combine_chunks()) for name in names]
+    # A column at a time: read together, each would keep its buffers, which triples the memory of a wide file.
+    columns = []
+    for place, name in enumerate(reader.schema_arrow.names):
+        part = pa.table({name: reader.reader.read_column(place)}).flatten()
+        columns += [Column(tidy(n), _whole(values)) for n, values in zip(part.column_names, part.columns, strict=True)]
     return Table(columns, np.arange(metadata.num_rows) + 1, "parquet")
+
+
+def _whole(values: pa.ChunkedArray) -> pa.Array:
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
 def read_npz(file: IO[bytes], aside: Collection[str]) -> Table:
