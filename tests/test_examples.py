@@ -20,6 +20,7 @@ def beats_the_defaults(output):
 # What an example must print, beyond printing something and ending well.
 CHECKS = {
     "accuracy_against_size.py": lambda output: output.count(" nodes, ") >= 3,
+    "calibrate_classifier.py": lambda output: "is underconfident" in output and "calibrator holds" in output,
     "stop_early.py": lambda output: int(output.split()[1]) < 135,
     "tune_sklearn.py": beats_the_defaults,
     "shell_worker.sh": lambda output: output.count(" completed loss=") == 4 and "observed" in output,
