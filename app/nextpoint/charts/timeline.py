@@ -30,7 +30,7 @@ def timeline(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
 
     seconds = (max(bar["end"] for bar in bars) - min(bar["start"] for bar in bars)) / 1000
     clock = next(clock for span, clock in CLOCKS.items() if seconds <= span)
-    axis = alt.Axis(title="Time", format=clock, tickCount=max(options.width // 130, 2), labelOverlap=True)
+    axis = alt.Axis(title="Time", format=clock, tickCount=max(options.width // 110, 3), labelOverlap=True)
     height = min(max(parts.HEIGHT, 16 * len(workers)), 64 * len(workers))
     chart = Key(parts.colours_of(bars, STATE_COLOURS), options.width).marks(bars)
     drawn = chart.mark_rect(cornerRadius=2, fillOpacity=0.85, minBandSize=1).encode(

@@ -5,6 +5,9 @@ import random
 
 from nextpoint.client import Client
 
+POINTS = [(-1.0, -0.4), (-0.6, 0.1), (-0.2, 0.0), (0.2, 0.9), (0.6, 0.7), (1.0, 1.5)]
+NOISE = 0.6
+
 
 def design_beam(client: Client) -> None:
     """A steel cantilever, one metre long, with a kilonewton at its tip."""
@@ -31,19 +34,17 @@ def design_beam(client: Client) -> None:
 
 def integrate_evidence(client: Client) -> None:
     """The evidence for a straight line through six noisy points."""
-    points = [(-1.0, -0.4), (-0.6, 0.1), (-0.2, 0.0), (0.2, 0.9), (0.6, 0.7), (1.0, 1.5)]
-    noise = 0.6
 
     def log_likelihood(slope: float, intercept: float) -> float:
-        squares = sum((y - slope * x - intercept) ** 2 for x, y in points)
-        return -squares / (2 * noise**2) - len(points) * math.log(noise * math.sqrt(2 * math.pi))
+        squares = sum((y - slope * x - intercept) ** 2 for x, y in POINTS)
+        return -squares / (2 * NOISE**2) - len(POINTS) * math.log(NOISE * math.sqrt(2 * math.pi))
 
     client.create_experiment(
         "line-evidence",
         [{"name": name, "type": "float", "prior": {"kind": "normal"}} for name in ("slope", "intercept")],
         objectives=[{"name": "log_likelihood"}],
         integral={"method": "wsabi_l", "log_values": True},
-        max_trials=32,
+        max_trials=24,
         seed=0,
     ).optimize(log_likelihood, worker="sampler", progress=False)
 

@@ -39,6 +39,8 @@ def table(story: Story, query: TableQuery) -> TrialTable:
     metrics = list(dict.fromkeys(chain(story.definition.required_metrics, told)))
     columns = _columns(story, metrics)
     try:
+        if re.search(r"\d,\d", query.filter):
+            raise Invalid("Use a point for decimals. A comma and a space separate conditions.")
         tests = [_test(term.strip(), columns) for term in query.filter.split(",") if term.strip()]
     except Invalid as error:
         return TrialTable(metrics=metrics, problem=error.detail)

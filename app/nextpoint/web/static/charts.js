@@ -74,7 +74,7 @@ export function chartCard({ title, path, source = `${path}.json`, query, control
   const element = h(
     `section.card.chart${wide ? ".wide" : ""}`,
     { "data-chart": path.split("/").at(-1) },
-    h("header", h("div", heading, note), saves),
+    h("header", heading, saves, note),
     controls && h("div.controls", controls),
     plot,
   );
@@ -95,6 +95,8 @@ export function chartCard({ title, path, source = `${path}.json`, query, control
     note.textContent = [words?.subtitle ?? []].flat().join(" ");
     if (empty) return show(h("p.empty", empty));
     if (named) heading.textContent = words.text;
+    // The reliability diagram has one width, which a phone lacks.
+    for (const panel of specification.vconcat ?? []) panel.width = Math.min(panel.width, drawnWidth - 60);
     await loadVega();
     const canvas = h("div", { role: "img", "aria-label": `${words.text}. ${note.textContent}` });
     // `ast` has expressions interpreted, since the content security policy forbids compiling them.
@@ -114,7 +116,7 @@ export function chartCard({ title, path, source = `${path}.json`, query, control
     drawnWidth = width();
     try {
       const reply = await get(source, query(drawnWidth), signal);
-      const text = JSON.stringify(reply);
+      const text = JSON.stringify([drawnWidth, reply]);
       if (!wanted()) return;
       if (text !== drawn) await draw(reply);
       drawn = text;

@@ -1,0 +1,66 @@
+"""A real Chromium, and an experiment that is full of text that must stay text."""
+
+import math
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.api.calls import Calls
+from tests.dashboard.browsing import CHOICES, KIND, LOSS, PATIENCE, RATE, WORKER
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session, since Playwright keeps an event loop running that other tests would meet."""
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
+        give_up("Chromium is not installed (on Debian: apt-get install chromium)")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error or warning, and on a request to another host.
+
+    A test that provokes refusals lists their statuses in `page.refusals`, since Chromium logs each.
+    """
+    context = browser.new_context(viewport={"width": 1280, "height": 3000})
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE)
+    page.refusals, complaints, origins = [], [], set()
+    page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error.stack))
+    page.on("request", lambda sent: sent.url.startswith("http") and origins.add(sent.url.split("/")[2]))
+    yield page
+    context.close()
+    provoked = [f"status of {status} " for status in page.refusals]
+    assert [text for text in complaints if not any(each in text for each in provoked)] == []
+    assert len(origins) == 1
+
+
+def loss(point):
+    return (math.log10(point[RATE]) + 2.5) ** 2 + (point["constructor"] - 0.3) ** 2 + CHOICES.index(point[KIND]) / 2
+
+
+@pytest.fixture(scope="session")
+def tuned(server):
+    """Twelve completed trials with learning curves, and two running."""
+    parameters = [
+        {"name": RATE, "type": "float", "low": 1e-5, "high": 1, "log": True},
+        {"name": "constructor", "type": "float", "low": 0, "high": 1},
+        {"name": KIND, "type": "categorical", "values": CHOICES},
+    ]
+    calls = Calls(server, parameters, objectives=[{"name": LOSS}])
+    for index in range(12):
+        trial = calls.one(worker=[WORKER, "gpu-2"][index % 2])
+        value = loss(trial["parameters"])
+        for step in (1, 2):
+            calls.post(f"/trials/{trial['id']}/report", step=step, value=value + 1 / step)
+        calls.tell(trial, value, cost=index + 1, reason=WORKER, metadata={WORKER: WORKER})
+    calls.ask(count=2, worker=WORKER)
+    return calls
