@@ -3,16 +3,16 @@
 from functools import cache
 
 import altair as alt
-import jsonschema_rs
+import jsonschema
 
 
 @cache
 def _validator():
-    return jsonschema_rs.Draft7Validator(alt.load_schema(), validate_formats=False)
+    return jsonschema.Draft7Validator(alt.load_schema())
 
 
 def assert_valid(specification):
-    _validator().validate(specification)
+    _validator().validate(specification | {"datasets": {}})
 
 
 def rows_with(specification, *fields, without=None):

@@ -1,0 +1,138 @@
+"""How soon the dashboard is usable with many trials, and what an open page costs workers.
+
+python -m benchmarks.dashboard
+"""
+
+import argparse
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from statistics import median
+
+import numpy as np
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from benchmarks.markdown import print_table
+from benchmarks.server import PATIENCE_SECONDS, ServedExperiment, Server, serve
+
+NAMES = [f"x{index}" for index in range(6)]
+PARAMETERS = [{"name": name, "type": "float", "low": 0, "high": 1} for name in NAMES]
+WORKERS, TRIALS_A_WORKER = 8, 12
+TRIAL_SECONDS = 0.1
+LAPTOP = {"width": 1440, "height": 900}
+# So tall that every chart is in view, and is kept up to date.
+TALL = {"width": 1440, "height": 2600}
+
+Samples = dict[str, list[float]]
+
+
+def loss(point: dict[str, float]) -> float:
+    return sum((point[name] - 0.3) ** 2 / (index + 1) for index, name in enumerate(NAMES))
+
+
+def filled(server: Server, count: int, asked_by: int = 0) -> ServedExperiment:
+    experiment, rng = ServedExperiment(server, PARAMETERS, seed=0), np.random.default_rng(0)
+    for worker in range(asked_by):
+        for trial in experiment.post("/ask", {"count": TRIALS_A_WORKER, "worker": f"w{worker}", "wait": 0})["trials"]:
+            experiment.tell(trial["id"], loss(trial["parameters"]))
+    rows = rng.random((count - asked_by * TRIALS_A_WORKER, len(NAMES))).tolist()
+    experiment.add([(point, loss(point)) for point in (dict(zip(NAMES, row, strict=True)) for row in rows)])
+    server.http.get(f"/v1/experiments/{experiment.name}/best", params={"wait": PATIENCE_SECONDS}).raise_for_status()
+    return experiment
+
+
+@contextmanager
+def fresh_page(browser: Browser, viewport: dict[str, int]) -> Iterator[Page]:
+    """With an empty cache."""
+    with browser.new_context(viewport=viewport) as context:
+        context.set_default_timeout(1000 * PATIENCE_SECONDS)
+        yield context.new_page()
+
+
+def seconds_until(page: Page, start: Callable[[], object], *milestones: tuple[str, str]) -> dict[str, float]:
+    began, reached = time.perf_counter(), {}
+    start()
+    for name, selector in milestones:
+        page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
+        reached[name] = time.perf_counter() - began
+    return reached
+
+
+def open_pages(browser: Browser, url: str) -> dict[str, float]:
+    charts = ".grid:has([data-chart=progress] svg):has([data-chart=cost] svg):has([data-chart=parallel] svg)"
+    with fresh_page(browser, LAPTOP) as page:
+        overview = ("Overview: state, best and progress", ".tile"), ("Overview: every chart in view", charts)
+        reached = seconds_until(page, lambda: page.goto(url), *overview)
+    with fresh_page(browser, LAPTOP) as page:
+        reached |= seconds_until(page, lambda: page.goto(f"{url}/trials"), ("Trial table", "tbody tr"))
+        heading = page.get_by_role("button", name="value", exact=True)
+        reached |= seconds_until(page, heading.click, ("Sorting it by the objective", "tr.best:first-child"))
+    return reached
+
+
+def page_times(browser: Browser, url: str, experiment: ServedExperiment, repeats: int) -> None:
+    first, later = open_pages(browser, url), []
+    for _ in range(repeats):
+        # A new trial, so that nothing is served from what the last view left.
+        experiment.post("/ask", {"wait": 0})
+        later.append(open_pages(browser, url))
+    rows = [
+        [name, f"{seconds:.2f}", *(f"{pick(each[name] for each in later):.2f}" for pick in (median, max))]
+        for name, seconds in first.items()
+    ]
+    print_table("Seconds until", ["", "First view", f"Median of {repeats} more", "Slowest"], rows)
+    with fresh_page(browser, LAPTOP) as page:
+        reached = seconds_until(page, lambda: page.goto(f"{url}/why"), ("slices", "[data-chart=slices] svg"))
+    print(f"\nThe slices of Why this point took {reached['slices']:.2f} s.")
+
+
+def work(experiment: ServedExperiment, label: str, wait: float, seconds: float, samples: Samples) -> None:
+    until = time.perf_counter() + seconds
+    while (began := time.perf_counter()) < until:
+        (trial,) = experiment.post("/ask", {"wait": wait, "worker": "timed"})["trials"]
+        samples[f"{label}: ask, " + ("fresh model" if wait else "no wait")].append(time.perf_counter() - began)
+        time.sleep(TRIAL_SECONDS)
+        began = time.perf_counter()
+        experiment.tell(trial["id"], loss(trial["parameters"]))
+        samples[f"{label}: tell"].append(time.perf_counter() - began)
+
+
+def worker_times(server: Server, browser: Browser, url: str, big: ServedExperiment, seconds: float) -> None:
+    """Without a viewer, with one, with one, and without, so that a drift favours neither."""
+    samples: dict[bool, Samples] = {False: defaultdict(list), True: defaultdict(list)}
+    for tab in (None, "", "/why", None):
+        small, kept = filled(server, 50), samples[tab is not None]
+        with fresh_page(browser, TALL) as page, ThreadPoolExecutor() as threads:
+            if tab is not None:
+                page.goto(url + tab)
+                page.wait_for_selector(".chart svg")
+            jobs = [(big, "Watched", 0), (small, "Other", PATIENCE_SECONDS)]
+            list(threads.map(lambda job, kept=kept: work(*job, seconds, kept), jobs))
+
+    def figures(times: list[float]) -> str:
+        return " / ".join(f"{1000 * value:.0f}" for value in np.percentile(times, [50, 95])) + f" (n = {len(times)})"
+
+    rows = [[name, figures(times), figures(samples[True][name])] for name, times in sorted(samples[False].items())]
+    print_table("Workers' milliseconds, median / 95th percentile", ["", "No page open", "Page open"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=10_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=10, help="of each of the four phases of workers")
+    arguments = parser.parse_args()
+    with serve() as server, sync_playwright() as playwright:
+        big = filled(server, arguments.trials, asked_by=WORKERS)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        url = f"{str(server.http.base_url).rstrip('/')}/#/experiments/{big.name}"
+        page_times(browser, url, big, arguments.repeats)
+        if arguments.seconds:
+            worker_times(server, browser, url, big, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()
