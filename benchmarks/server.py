@@ -74,7 +74,7 @@ class ServedExperiment:
     """Ask and tell over HTTP. Refuses a suggestion whose model had not seen every result."""
 
     def __init__(self, server: Server, parameters: Parameters, seed: int) -> None:
-        name = uuid.uuid4().hex
+        name = self.name = uuid.uuid4().hex
         self._http, self._path = server.http, "/v1/experiments"
         self.post("", {"name": name, "parameters": parameters, "seed": seed})
         self._path += f"/{name}"

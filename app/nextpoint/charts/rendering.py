@@ -6,6 +6,8 @@ import altair as alt
 import vl_convert
 from pydantic_core import from_json
 
+from nextpoint.charts.text import literal
+
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7"]
 GUIDE = "#888888"
@@ -34,6 +36,7 @@ def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
 def render(chart: alt.TopLevelMixin, format: Literal["png", "svg"]) -> bytes:
     styled = specification(chart)
     styled["config"] |= _IMAGE_STYLE
+    styled["title"]["text"] = literal(styled["title"]["text"])
     if format == "svg":
         return vl_convert.vegalite_to_svg(styled, allowed_base_urls=[]).encode()
     return vl_convert.vegalite_to_png(styled, scale=2, allowed_base_urls=[])

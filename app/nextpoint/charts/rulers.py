@@ -9,7 +9,7 @@ from typing import Any
 
 import altair as alt
 
-from nextpoint.charts.text import plain, short
+from nextpoint.charts.text import literal, plain, short
 from nextpoint.spec.base import Value
 from nextpoint.spec.parameters import ChoiceParameter, Parameter, is_number
 
@@ -127,7 +127,7 @@ class Ruler:
 
     def _axis(self, most: float, options: dict[str, Any]) -> alt.Axis:
         # JSON's strings are also Vega's, so a label cannot leave its quotes.
-        labels = f"{json.dumps(self.labels)}[datum.value]" if self.labels else NUMBER_LABEL
+        labels = f"{json.dumps(list(map(literal, self.labels)))}[datum.value]" if self.labels else NUMBER_LABEL
         ticks = self.ticks(max(round(most), 3))
-        usual = {"title": short(self.title, 48), "labelExpr": labels, "values": ticks, "grid": not self.labels}
+        usual = {"title": literal(short(self.title, 48)), "labelExpr": labels, "values": ticks, "grid": not self.labels}
         return alt.Axis(**usual | {"labelOverlap": not self.labels, "labelFlush": False, "labelPadding": 4} | options)

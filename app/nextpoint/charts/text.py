@@ -31,6 +31,11 @@ def short(value: Value, most: int = 22) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def literal(text: str) -> str:
+    """For a title or a label. Vega's parser takes strings such as "if" and "constructor" for names, and trims spaces."""
+    return f"{text} "
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
