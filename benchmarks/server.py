@@ -73,14 +73,17 @@ def _answers(http: httpx.Client) -> bool:
 class ServedExperiment:
     """Ask and tell over HTTP. Refuses a suggestion whose model had not seen every result."""
 
-    def __init__(self, server: Server, parameters: Parameters, seed: int) -> None:
+    def __init__(self, server: Server, parameters: Parameters, seed: int, **settings: Any) -> None:
         name = self.name = uuid.uuid4().hex
         self._http, self._path = server.http, "/v1/experiments"
-        self.post("", {"name": name, "parameters": parameters, "seed": seed})
+        self.post("", {"name": name, "parameters": parameters, "seed": seed} | settings)
         self._path += f"/{name}"
         self._told = 0
         self.modelled = False
         """Whether the space-filling start is over."""
+
+    def get(self, route: str) -> Any:
+        return self._http.get(self._path + route).raise_for_status().json()
 
     def post(self, route: str, body: dict[str, Any]) -> Any:
         reply = self._http.post(self._path + route, json=body)

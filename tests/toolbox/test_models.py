@@ -157,7 +157,8 @@ def test_saas_puts_a_half_cauchy_on_each_inverse_squared_lengthscale():
     saas = Saas(density_in(5, 20)[1], "matern52")
     logs = saas.density.priors.centre + np.linspace(0.1, 1.5, len(saas.density.priors.centre))
     value, gradient = saas.at_tau(logs, 0.1)
-    prior = halfcauchy.logpdf(np.exp(logs[LENGTHSCALES]) ** -2, scale=0.1).sum()
+    relevance = np.exp(logs[LENGTHSCALES]) ** -2
+    prior = np.log(halfcauchy.pdf(relevance, scale=0.1) * relevance).sum()
     assert value - saas.density("matern52", logs)[0] == pytest.approx(prior)
     assert gradient == pytest.approx(differences(lambda at: saas.at_tau(at, 0.1)[0], logs), abs=1e-4)
 
@@ -165,7 +166,7 @@ def test_saas_puts_a_half_cauchy_on_each_inverse_squared_lengthscale():
 def test_saas_finds_the_one_parameter_that_matters():
     lengthscales = np.exp(Saas(density_in(40, 30)[1], "matern52").modes(None)[:, LENGTHSCALES])
     assert lengthscales[:, 0].max() < 1
-    assert np.median(lengthscales[:, 1:]) > 10
+    assert np.quantile(lengthscales[:, 1:], 0.05) > 3
 
 
 def test_tied_lengthscales_give_the_gp_of_the_subspace():

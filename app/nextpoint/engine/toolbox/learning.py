@@ -16,7 +16,7 @@ class Learner:
         self.density, self.kernel = density, kernel
 
     def modes(self, warm: Array | None) -> Array:
-        """A row for each peak to average over, the highest first. `warm` holds the last round's."""
+        """A row for each peak to average over. The first sets the warp. `warm` holds the last round's."""
         start = None if warm is None else self.packed(warm[0])
         return self.unpacked(most_likely(self.density, self.kernel, start))[None]
 

@@ -16,14 +16,18 @@ from nextpoint.engine.toolbox.learning import Learner, flattened
 from nextpoint.space.axes import Array
 
 # One peak is kept for each. Tau cannot be optimised with the rest: it would fall to zero.
-TAUS = (0.1, 0.01, 0.001)
+TAUS = (0.1, 0.03, 0.01)
 # Sampling integrates tau out on this grid, under a half-Cauchy prior of this scale.
 TAU_GRID, TAU_SCALE = np.geomspace(1e-4, 10, 100), 0.1
-STEPS = 40
+STEPS = 20
 
 
-def log_half_cauchy(value: Array, scale: Array | float) -> Array:
-    return np.log(2 / np.pi / scale) - np.log1p((value / scale) ** 2)
+def log_half_cauchy(log_ratio: Array) -> Array:
+    """The log density of a half-Cauchy variable's logarithm, less that of its scale.
+
+    The peak of the variable's own density is at zero, where it would shut out parameters on too little evidence.
+    """
+    return np.log(2 / np.pi) - np.logaddexp(log_ratio, -log_ratio)
 
 
 class Saas(Learner):
@@ -35,13 +39,13 @@ class Saas(Learner):
     def modes(self, warm: Array | None) -> Array:
         """A lengthscale that has grown long has no gradient left to bring it back, so a cold start always competes."""
         prior = self.density.priors
-        found, leader = [], prior.centre
+        found = []
         for index, tau in enumerate(TAUS):
-            starts = [leader] if warm is None else [leader, warm[index % len(warm)]]
+            cold = prior.centre.copy()
+            cold[LENGTHSCALES] = -0.5 * np.log(tau)
+            starts = [cold] if warm is None else [cold, warm[index % len(warm)]]
             reached, values = self._climbed(np.clip(starts, prior.low, prior.high), tau)
             found.append(reached[values.argmax()])
-            # Each sparser prior starts from the peak under the one before.
-            leader = reached[0]
         return np.array(found)
 
     def _climbed(self, starts: Array, tau: float) -> tuple[Array, Array]:
@@ -53,15 +57,14 @@ class Saas(Learner):
         return ascend(function, starts, prior.low, prior.high, steps=STEPS, stride=1.0, tolerance=0.01)
 
     def at_tau(self, logs: Array, tau: float) -> tuple[float, Array]:
-        """The log density of the inverse squared lengthscales themselves, whose prior peaks at zero; its gradient."""
+        """The log posterior and its gradient."""
         value, gradient = self.density(self.kernel, logs)
-        relevance = np.exp(-2 * logs[LENGTHSCALES])
-        gradient[LENGTHSCALES] += 4 * relevance**2 / (relevance**2 + tau**2)
-        return value + float(log_half_cauchy(relevance, tau).sum()), gradient
+        log_ratio = -2 * logs[LENGTHSCALES] - np.log(tau)
+        gradient[LENGTHSCALES] += 2 * np.tanh(log_ratio)
+        return value + float(log_half_cauchy(log_ratio).sum()), gradient
 
     def log_posterior(self, packed: Array) -> float:
-        log_relevance = -2 * packed[LENGTHSCALES]
-        given_tau = log_half_cauchy(np.exp(log_relevance), TAU_GRID[:, None]).sum(axis=1)
-        prior = logsumexp(given_tau + log_half_cauchy(TAU_GRID, TAU_SCALE) + np.log(TAU_GRID))
-        # The last term is the Jacobian, since the sampler moves logarithms.
-        return super().log_posterior(packed) + float(prior + log_relevance.sum())
+        given_tau = log_half_cauchy(-2 * packed[LENGTHSCALES] - np.log(TAU_GRID)[:, None]).sum(axis=1)
+        return super().log_posterior(packed) + float(
+            logsumexp(given_tau + log_half_cauchy(np.log(TAU_GRID / TAU_SCALE)))
+        )
