@@ -17,8 +17,21 @@ def beats_the_defaults(output):
     return tuned > default
 
 
+def matches_the_closed_form(output):
+    estimated, exact = (re.findall(r"-?\d+\.\d+", line) for line in output.splitlines()[-2:])
+    return len(exact) == 4 and list(map(float, estimated)) == pytest.approx(list(map(float, exact)), abs=0.02)
+
+
+def gains_from_the_relative(output):
+    alone, helped = map(float, re.findall(r"(?:alone|helped): (\S+)", output))
+    return helped > max(alone, 85)
+
+
 # What an example must print, beyond printing something and ending well.
 CHECKS = {
+    "model_evidence.py": matches_the_closed_form,
+    "learn_from_related.py": gains_from_the_relative,
+    "tune_on_subsets.py": lambda output: float(re.findall(r"all the data: (\S+)", output)[0]) < 0.05,
     "accuracy_against_size.py": lambda output: output.count(" nodes, ") >= 3,
     "calibrate_classifier.py": lambda output: "is underconfident" in output and "calibrator holds" in output,
     "stop_early.py": lambda output: int(output.split()[1]) < 135,

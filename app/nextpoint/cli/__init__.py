@@ -12,6 +12,7 @@ from nextpoint.cli import (
     exchange,
     experiments,
     history,
+    integrals,
     predictions,
     readings,
     run,
@@ -30,6 +31,7 @@ app.add_typer(run.app)
 app.add_typer(trials.app)
 app.add_typer(history.app)
 app.add_typer(readings.app)
+app.add_typer(integrals.app)
 app.add_typer(predictions.app)
 app.add_typer(exchange.app)
 app.add_typer(admin.app)

@@ -133,6 +133,8 @@ def print_status(status: "Status", as_json: bool) -> None:
             "trials": [f"{count} {state}" for state, count in status.counts.raw.items() if count] or "none",
             "max_trials": status.max_trials,
             "cost": status.max_cost and f"{shown(status.cost_spent)} of {shown(status.max_cost)}",
+            "fidelity": status.fidelity,
+            "related": status.related,
             "objectives": [
                 f"{'integrate' if status.integral else goal['direction']} {goal['name']}" for goal in status.objectives
             ],

@@ -55,7 +55,7 @@ def predict(
         ["metric", "mean", "std", "lower", "upper"],
         ([metric, each.mean, each.std, each.lower, each.upper] for metric, each in found.predictions[0].items()),
     )
-    _note_staleness(found)
+    note_staleness(found)
 
 
 @app.command()
@@ -69,7 +69,11 @@ def model(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: U
         metric: {check: card.summary for check in ("forecasts", "leave_one_out") if (card := getattr(each, check))}
         for metric, each in report.calibration.items()
     }
-    print_fields(_flattened(report.raw | {"calibration": verdicts}))
+    print_fields(_flattened(report.raw | {"calibration": verdicts, "fidelities": None}))
+    if report.fidelities:
+        typer.echo()
+        rows = ([each.value, each.bias, each.noise, each.cost] for each in report.fidelities)
+        print_table(["fidelity", "bias", "noise", "cost"], rows)
 
 
 @app.command()
@@ -81,7 +85,7 @@ def importance(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, u
         return
     rows = ([objective, *each] for objective, shares in found.importance.items() for each in shares.items())
     print_table(["objective", "parameter", "importance"], rows)
-    _note_staleness(found)
+    note_staleness(found)
 
 
 def print_best(found: "Best") -> None:
@@ -95,10 +99,10 @@ def print_best(found: "Best") -> None:
     if found.reference or len(found.pareto) > 1:
         typer.echo("\nPareto front")
         print_trials(found.pareto, with_state=False)
-    _note_staleness(found)
+    note_staleness(found)
 
 
-def _note_staleness(reading: "Freshness") -> None:
+def note_staleness(reading: "Freshness") -> None:
     if reading.stale:
         note(f"The model had seen only {reading.observations_seen} results; a longer --wait gives it the rest.")
 

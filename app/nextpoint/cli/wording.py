@@ -4,6 +4,7 @@ import re
 
 _REWORDINGS = {
     r"add \?outside=keep": "add --outside keep",
+    r"GET /integral": "`nextpoint integral`",
     r"with \?name=": "with --name",
     r"PATCH /v1/experiments/(\S+)/trials/(\w+)": r"run `nextpoint correct \1 \2 RESULT`",
     r"(with|by) PATCH\b": "with `nextpoint edit`",

@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
 
+from nextpoint.client.integrals import IntegralReport
 from nextpoint.client.link import Link
 from nextpoint.client.progress import progress_bar
 from nextpoint.client.readings import (
@@ -230,6 +231,9 @@ class Experiment:
 
     def model(self, *, wait: float = WAIT_SECONDS) -> ModelReport:
         return ModelReport.parse(self._read("model", wait))
+
+    def integral(self, *, wait: float = WAIT_SECONDS) -> IntegralReport:
+        return IntegralReport.parse(self._read("integral", wait))
 
     def importance(self, *, wait: float = WAIT_SECONDS) -> Importance:
         return Importance.parse(self._read("importance", wait))

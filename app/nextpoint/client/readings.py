@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from nextpoint.client.replies import Point, Reply
+from nextpoint.client.replies import Point, Reply, Value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +42,8 @@ class Status(Reply):
     parameter_constraints: list[dict[str, Any]]
     outcome_constraints: list[dict[str, Any]]
     integral: dict[str, Any] | None
+    fidelity: dict[str, Any] | None
+    related: list[str]
     max_trials: int | None
     max_cost: float | None
     seed: int | None
@@ -111,6 +113,14 @@ class ModelCalibration(Reply):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FidelityEffect(Reply):
+    value: Value
+    bias: float
+    noise: float
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelReport(Freshness):
     kind: str | None
     kernel: str | None
@@ -119,6 +129,7 @@ class ModelReport(Freshness):
     fit_seconds: float | None
     fitted_at: datetime | None
     related: dict[str, float]
+    fidelities: list[FidelityEffect]
     error: str | None
     calibration: dict[str, ModelCalibration]
 

@@ -10,6 +10,7 @@ import torch
 from nextpoint.engine import start
 from nextpoint.engine.belief import Belief
 from nextpoint.engine.checks.conformal import Correction
+from nextpoint.engine.costs import Costs
 from nextpoint.engine.failures import Failures
 from nextpoint.engine.fitting import Fit, Results, fit_metric
 from nextpoint.engine.scores import Acquisition, Score, Sum
@@ -46,6 +47,7 @@ class Planner(ABC):
         self.believed: dict[str, Fit] = {}
         """The same, with failed, running and just suggested points taken as known."""
         self.failures: Failures | None = None
+        self.costs: Costs | None = None
         self.correction = Correction(self.history.completed)
         self.leaders = np.empty((0, self.space.width))
         """The best rows of the last search, where the next one looks too."""
@@ -88,6 +90,8 @@ class Planner(ABC):
     def fit(self, refit: bool) -> None:
         self.fits = {metric: self.fit_one(metric, refit) for metric in self.results}
         self.believed = dict(self.fits)
+        if self.definition.max_cost or self.definition.fidelity:
+            self.costs = Costs(self.snapshot, self.space, state=self.stored("costs"), refit=refit)
         if self.history.failed:
             ran = [trial.parameters for trial in self.history.completed]
             succeeded = self.space.encode(ran + [trial.parameters for trial in self.history.stopped])
@@ -128,10 +132,15 @@ class Planner(ABC):
         """The acquisition, held back where trials fail."""
         return Sum(acquisition, self.failures.penalty()) if self.failures else acquisition
 
+    def per_cost(self, acquisition: Score | Acquisition) -> Score | Acquisition:
+        """The acquisition for each unit of cost, where the experiment has a budget or a fidelity."""
+        return Sum(acquisition, self.costs) if self.costs else acquisition
+
     def propose(self, space: Space, rng: np.random.Generator, effort: Effort) -> Array:
         """Legal rows for the next suggestion, the best first."""
         around = np.vstack([self.promising(), self.leaders])
-        found = maximize(self.penalised(self.acquisition()), space, rng, around=around, tried=self.tried, effort=effort)
+        score = self.per_cost(self.penalised(self.acquisition()))
+        found = maximize(score, space, rng, around=around, tried=self.tried, effort=effort)
         self.leaders = found.rows[: 4 * PROMISING : 4]
         return found.rows
 
@@ -145,10 +154,12 @@ class Planner(ABC):
             "model",
             predictions={metric: self.correction.apply(metric, belief, LEVEL)[0] for metric, belief in beliefs.items()},
             forecast={metric: belief.stored() for metric, belief in beliefs.items()},
+            expected_cost=self.costs.charge(row) if self.costs else None,
         )
 
     def state(self) -> State:
         state: State = {"fits": {metric: fit.state() for metric, fit in self.fits.items()}}
+        state |= {"costs": self.costs.state()} if self.costs else {}
         return state | ({"failures": self.failures.fit.state()} if self.failures else {})
 
     def summary(self, fit_seconds: float) -> ModelSummary:

@@ -39,8 +39,8 @@ def _needs_toolbox(snapshot: Snapshot) -> bool:
 STRATEGIES: dict[str, Callable[[Snapshot], object]] = {
     "quadrature:Quadrature": lambda snapshot: snapshot.definition.integral,
     "goals:planner_for": lambda snapshot: snapshot.definition.objectives[1:] or snapshot.definition.outcome_constraints,
-    "fidelity:CostAware": lambda snapshot: snapshot.definition.fidelity or snapshot.definition.max_cost,
-    "transfer:Transfer": lambda snapshot: snapshot.relatives,
+    "fidelity.strategy:MultiFidelity": lambda snapshot: snapshot.definition.fidelity,
+    "transfer.strategy:Transfer": lambda snapshot: snapshot.relatives,
     "toolbox:Toolbox": _needs_toolbox,
     "single:SingleObjective": lambda snapshot: True,
 }

@@ -38,6 +38,7 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
         raise NotFound(f"Experiment {name!r} was deleted while this ask waited.")
     fixed = _checked_fixed(experiment, ask)
     leases.expire(tx, experiment)
+    budget.price_running(tx, experiment)
     if not waiting:
         relatives.follow(tx, experiment)
     revision = waiting.revision if waiting else experiment.revision

@@ -1,7 +1,9 @@
 """How many more trials an experiment may start."""
 
 from nextpoint.spec.trials import Done
-from nextpoint.store.tables import ExperimentRow
+from nextpoint.store import experiments
+from nextpoint.store.database import Transaction
+from nextpoint.store.tables import ExperimentRow, TrialRow
 
 
 def done(experiment: ExperimentRow) -> Done | None:
@@ -31,3 +33,15 @@ def places(experiment: ExperimentRow, wanted: int) -> int:
 def usual_cost(experiment: ExperimentRow) -> float | None:
     """The mean cost of a trial, for a point whose cost the model has not predicted."""
     return experiment.spent / experiment.asked if experiment.spent > 0 and experiment.asked else None
+
+
+def price_running(tx: Transaction, experiment: ExperimentRow) -> None:
+    """Trials that started before any cost was known have counted as free. Now they count as the others did."""
+    if experiment.definition.max_cost is None or experiment.spent <= 0:
+        return
+    query = experiments.trials(experiment).where(TrialRow.state == "running", TrialRow.expected_cost.is_(None))
+    unpriced = tx.scalars(query).all()
+    usual = experiment.spent / max(experiment.asked - len(unpriced), 1)
+    for trial in unpriced:
+        trial.expected_cost = usual
+        experiment.spent += usual

@@ -7,6 +7,7 @@ from sqlalchemy import delete
 from nextpoint.errors import Invalid
 from nextpoint.service import ledger
 from nextpoint.service.access import Caller
+from nextpoint.spec.fidelity_rules import why_unfit
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, RelationRow
@@ -26,8 +27,8 @@ def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: Col
                 continue
             detail = f"there is no experiment {name!r}; create it first, or add `related` by PATCH once it exists"
             raise Invalid.at("related", index, detail=detail)
-        if not definition.by_name.keys() & relative.definition.by_name.keys():
-            raise Invalid.at("related", index, detail=f"{name!r} shares no parameter with this experiment")
+        if reason := why_unfit(definition, relative.definition):
+            raise Invalid.at("related", index, detail=reason)
         kept[name] = relative.id
     tx.execute(delete(RelationRow).where(RelationRow.experiment_id == experiment.id))
     tx.add_all(RelationRow(experiment_id=experiment.id, relative_id=relative_id) for relative_id in kept.values())

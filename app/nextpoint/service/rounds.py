@@ -5,7 +5,7 @@ only adds to the reserve: it needs no turn, and changes no state.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
@@ -105,6 +105,12 @@ def _plan(
     refit: bool,
 ) -> Plan:
     snapshot = snapshots.read(tx, experiment, device, pending=[row.parameters for row in pending])
+    most = experiment.definition.max_trials
+    snapshot = replace(
+        snapshot,
+        spent=snapshot.spent + sum(row.expected_cost or 0.0 for row in pending),
+        trials_left=most and most - experiment.asked - len(pending),
+    )
     return Plan(
         name=experiment.name,
         experiment_id=experiment.id,

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, JsonValue
 
 from nextpoint.spec import limits
-from nextpoint.spec.base import Input, Point, PointInput, Probability, Reply, Wait, examples
+from nextpoint.spec.base import Input, Point, PointInput, Probability, Reply, Value, Wait, examples
 
 Points = Annotated[list[PointInput], Field(min_length=1, max_length=limits.POINTS)]
 MOST_OPTIMUM_SAMPLES = 4_000
@@ -37,6 +37,18 @@ class Advice(Reply):
     """What the next trial is expected to gain, in the objective's units."""
 
 
+class FidelityEffect(Reply):
+    """What the model has learnt of one fidelity, at the point that it expects most of."""
+
+    value: Value
+    bias: float
+    """The result here less the result at the target, in the objective's units."""
+    noise: float
+    """The standard deviation of a result here."""
+    cost: float | None
+    """Null until a cost is known."""
+
+
 class ModelSummary(Reply):
     kind: str
     """The model in use; under `auto`, the one chosen."""
@@ -47,6 +59,8 @@ class ModelSummary(Reply):
     fit_seconds: float
     related: dict[str, float] = {}
     """Each relative's learnt correlation with this experiment, from -1 to 1."""
+    fidelities: list[FidelityEffect] = []
+    """The fidelities among which the search chooses, the target first."""
 
 
 class Freshness(Reply):
@@ -127,6 +141,8 @@ class ModelReport(Freshness):
     fitted_at: datetime | None = None
     related: dict[str, float] = {}
     """Each relative's learnt correlation with this experiment, from -1 to 1."""
+    fidelities: list[FidelityEffect] = []
+    """The fidelities among which the search chooses, the target first."""
     error: str | None = None
     """Why the last round of model work failed, if it did."""
     calibration: dict[str, Calibration] = {}

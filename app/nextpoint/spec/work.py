@@ -78,6 +78,8 @@ class Snapshot:
     """Cost so far, with the expected cost of running trials: what counts against `max_cost`."""
     device: str = "cpu"
     """The torch device for large models."""
+    trials_left: int | None = None
+    """How many more suggestions `max_trials` has room for."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from benchmarks.race.problems.base import Instance, Parameters, Point, Unavailab
 FOLDER = Path(os.environ.get("NEXTPOINT_SHARED_DATA", Path(__file__).parents[4] / "shared" / "data"))
 
 
-def _rows(name: str) -> list[list[str]]:
+def read_rows(name: str) -> list[list[str]]:
     path = FOLDER / name
     if not path.exists():
         raise UnavailableError(f"{name} is not in {FOLDER}; set NEXTPOINT_SHARED_DATA to its folder")
@@ -41,14 +41,14 @@ def _complete(names: list[str], table: dict[tuple[Any, ...], float]) -> Instance
 
 def lda_on_grid(_seed: int) -> Instance:
     """Perplexity of online LDA (Snoek et al. 2012)."""
-    rows = [[float(cell) for cell in row] for row in _rows("lda_on_grid.csv")]
+    rows = [[float(cell) for cell in row] for row in read_rows("lda_on_grid.csv")]
     table = {(kappa, int(tau), int(size)): perplexity for kappa, tau, size, perplexity, _ in rows}
     return _complete(["kappa", "tau", "minibatch"], table)
 
 
 def direct_arylation(_seed: int) -> Instance:
     """Minus the yield of a reaction (Shields et al. 2021). Reagents are numbered in order of their SMILES."""
-    rows = _rows("direct_arylation.csv")[1:]
+    rows = read_rows("direct_arylation.csv")[1:]
     kinds = ["base", "ligand", "solvent"]
     reagents = [sorted({row[column] for row in rows}) for column in (1, 2, 3)]
     table = {}
@@ -66,7 +66,7 @@ def crossed_barrel(_seed: int) -> Instance:
     """
     names = ["n", "theta", "r", "t"]
     measured = defaultdict(list)
-    for n, theta, r, t, toughness in _rows("crossed_barrel.csv")[1:]:
+    for n, theta, r, t, toughness in read_rows("crossed_barrel.csv")[1:]:
         measured[int(n), int(theta), float(r), float(t)].append(-float(toughness))
     designs, readings = np.array(list(measured)), np.array(list(measured.values()))
     sides = np.ptp(designs, axis=0)

@@ -51,6 +51,7 @@ def run(
     The result is the last line of its output that is a number, or a JSON object such as {"loss": 0.31}. An object
     with "step" reports progress. A non-zero exit fails the trial.
     """
+    from nextpoint.cli.integrals import print_integral
     from nextpoint.cli.readings import print_best
     from nextpoint.cli.run.crew import Crew
     from nextpoint.cli.run.job import Job
@@ -82,5 +83,7 @@ def run(
     prefix = worker or default_worker()
     streams = [experiment.trials(worker=f"{prefix}/{slot}", **asking) for slot in range(workers)]  # type: ignore[arg-type]
     Crew(job, trials, max_failures).run(streams)
-    if not status.integral:
+    if status.integral:
+        print_integral(experiment.integral(wait=wait))
+    else:
         print_best(experiment.best(wait=wait))

@@ -22,7 +22,7 @@ def acquisition(snapshot: Snapshot, points: list[Point]) -> AcquisitionValues:
         planner.believe(space.encode(history.pending))
     planner.random()
     chunks = np.split(space.encode(points), range(CHUNK, len(points), CHUNK))
-    score = as_score(planner.penalised(planner.acquisition()))
+    score = as_score(planner.per_cost(planner.penalised(planner.acquisition())))
     values = np.concatenate([score.values(rows) for rows in chunks])
     reply = AcquisitionValues(acquisition=planner.acquisition_name, values=_finite(values))
     if isinstance(planner, Toolbox):

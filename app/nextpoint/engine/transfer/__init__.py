@@ -1,0 +1,1 @@
+"""Learning from related experiments with a multi-task GP."""

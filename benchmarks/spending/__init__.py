@@ -1,0 +1,1 @@
+"""How much less an answer costs with a fidelity, a budget or related experiments."""

@@ -1,0 +1,54 @@
+"""One experiment, run by the production engine in process."""
+
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from nextpoint.engine import jobs
+from nextpoint.spec.base import Point
+from nextpoint.spec.combinations import check_combination
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.points import checked_point
+from nextpoint.spec.readings import ModelSummary
+from nextpoint.spec.work import Completed, Demand, History, Relative, Snapshot, State
+
+
+class Study:
+    """Gives the engine what the service would. A fallback, or a point outside the space, is an error."""
+
+    def __init__(self, parameters: list[dict[str, Any]], relatives: Sequence[Relative] = (), **settings: Any) -> None:
+        self.definition = Definition.model_validate({"name": "study", "parameters": parameters} | settings)
+        check_combination(self.definition)
+        self.relatives, self.history, self.spent = list(relatives), History(), 0.0
+        self.state: State = {}
+        self.model: ModelSummary | None = None
+        self.seconds: list[float] = []
+        """The CPU time of each round."""
+
+    @property
+    def snapshot(self) -> Snapshot:
+        most = self.definition.max_trials
+        left = most and most - len(self.history.points())
+        return Snapshot(self.definition, self.history, self.state, self.relatives, self.spent, trials_left=left)
+
+    def ask(self, count: int = 1, fixed: Point | None = None) -> list[Point]:
+        began = time.process_time()
+        answer = jobs.suggest(self.snapshot, [Demand(count, fixed or {})])
+        self.seconds.append(time.process_time() - began)
+        self.state, self.model = json.loads(json.dumps(answer.state, allow_nan=False)), answer.model
+        if reasons := {each.fallback_reason for each in answer.suggestions[0]} - {None}:
+            raise RuntimeError(reasons)
+        return [checked_point(self.definition, each.parameters, ()) for each in answer.suggestions[0]]
+
+    def tell(self, point: Point, value: float, cost: float | None = None) -> None:
+        self.history.completed.append(Completed(point, {self.definition.objectives[0].name: value}, cost=cost))
+        self.spent += cost or 0.0
+
+    def recommended(self) -> Point:
+        found = jobs.recommend(self.snapshot)
+        assert found
+        return found.parameters
+
+    def as_relative(self) -> Relative:
+        return Relative(self.definition, self.history.completed)

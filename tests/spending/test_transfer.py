@@ -1,0 +1,87 @@
+"""The search with relatives, in process."""
+
+import numpy as np
+import pytest
+
+from benchmarks.spending.study import Study
+from nextpoint.space import Space
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.work import Completed, Relative
+from tests.engine.driver import floats
+
+
+def valley(x0, x1, **_):
+    return (x0 - 0.8) ** 2 + 2 * (x1 - 0.25) ** 2 + 0.1 * np.sin(6 * x0)
+
+
+def relative(name, function, parameters=None, count=40, metric="value", **settings):
+    definition = Definition(name=name, parameters=parameters or floats(2), **settings)
+    space = Space(definition)
+    points = space.decode(space.sample(count, np.random.default_rng(0)))
+    return Relative(definition, [Completed(point, {metric: float(function(**point))}) for point in points])
+
+
+def run(relatives, trials, parameters=None, function=valley, **settings):
+    study = Study(parameters or floats(2), relatives, seed=0, **settings)
+    for _ in range(trials):
+        (point,) = study.ask()
+        study.tell(point, float(function(**point)), 1.0)
+    return study
+
+
+def regret(study):
+    least = valley(np.linspace(0, 1, 100_001), 0.25).min()
+    return min(trial.values["value"] for trial in study.history.completed) - least
+
+
+def test_a_moved_relative_in_other_units_and_ranges_leads_to_the_optimum():
+    wider = [each | {"low": -0.5, "high": 1.2} for each in floats(2)]
+    score = {"objectives": [{"name": "score", "direction": "maximize"}], "metric": "score"}
+    moved = relative("moved", lambda x0, x1: 7 - 1e4 * valley(x0 + 0.05, x1 - 0.04), wider, **score)
+    helped = run([moved], 8)
+    assert helped.model.related["moved"] > 0.9
+    assert regret(helped) < min(1e-3, regret(run([], 8)) / 5)
+
+
+def test_reversed_and_unrelated_relatives_are_told_apart_and_do_no_harm():
+    relatives = [
+        relative("reversed", lambda **point: -valley(**point)),
+        relative("unrelated", lambda x0, x1: np.sin(15 * x0) * np.cos(13 * x1)),
+        relative("empty", valley, count=2),
+        relative("flat", lambda **_: 1),
+    ]
+    study = run(relatives, 15)
+    assert study.model.related["reversed"] < -0.7
+    assert abs(study.model.related["unrelated"]) < 0.4
+    assert "empty" not in study.model.related
+    assert regret(study) < 1e-3
+
+
+def test_parameters_and_choices_that_only_one_side_has():
+    def kinds(*values):
+        return {"name": "kind", "type": "categorical", "values": list(values)}
+
+    def function(x0, kind, old=0.5, new=0.5, batch=None):
+        return (x0 - 0.8) ** 2 + (kind != "c") + (old - 0.5) ** 2 + (new - 0.5) ** 2 / 10
+
+    x0, other = floats(2)
+    batch = {"name": "batch", "type": "int", "low": 4, "high": 4}
+    past = relative("past", function, [other | {"name": "old"}, kinds("d", "c", "b"), x0, batch])
+    own = [x0, kinds("a", "b", "c"), other | {"name": "new", "when": {"kind": ["c"]}}, batch | {"low": 8, "high": 8}]
+    study = run([past], 8, own, function, max_cost=100)
+    second = study.history.completed[1].parameters
+    assert (second["kind"], second["x0"]) == ("c", pytest.approx(0.8, abs=0.2))
+    assert study.model.related["past"] > 0.5
+
+
+def test_a_relative_with_a_fidelity_is_read_at_its_target():
+    share = {"name": "s", "type": "ordinal", "values": [0.1, 1]}
+    fidelity = {"parameter": "s", "target": 1}
+
+    def function(x0, x1, s):
+        return valley(x0, x1) if s == 1 else valley(1 - x0, 1 - x1) - 1
+
+    past = relative("past", function, [*floats(2), share], 80, fidelity=fidelity)
+    study = run([past], 7)
+    assert valley(**study.history.completed[1].parameters) < 0.1
+    assert study.model.related["past"] > 0.8
