@@ -92,3 +92,11 @@ def test_thinning_keeps_the_front_and_the_newest(monkeypatch):
     front = [trial for trial, row in zip(completed, rows, strict=True) if not (rows < row).all(axis=1).any()]
     assert len(kept) == 40
     assert all(trial in kept for trial in front + completed[-10:])
+
+
+def test_stopped_trials_help_to_end_the_starting_design():
+    study = Study(floats(1), early_stopping={"kind": "successive_halving"})
+    study.tell({"x0": 0.5}, 1.0)
+    study.history.stopped.extend(Stopped({"x0": x}, {"value": 9.0}, step=1) for x in (0.7, 0.8, 0.9, 1.0))
+    assert study.ask()[0]["x0"] < 0.5
+    assert study.round.suggestions[0][0].source == "model"

@@ -81,7 +81,9 @@ class Planner(ABC):
     def is_ready(self) -> bool:
         """Whether the starting design is over."""
         fewest = min(len(self.results.get(metric, ())) for metric in self.definition.required_metrics)
-        return fewest >= start.LEAST_RESULTS and len(self.taken) >= start.DESIGN_SIZE
+        # A stopping rule may let few trials finish, and the model learns from the others too.
+        ended = fewest + len(self.history.stopped) if fewest and self.definition.early_stopping else fewest
+        return ended >= start.LEAST_RESULTS and len(self.taken) >= start.DESIGN_SIZE
 
     def design(self, space: Space) -> Array:
         """Legal rows for the starting design's next point, the best first. With none, a space-filling one is taken."""
