@@ -32,7 +32,7 @@ def short(value: Value, most: int = 22) -> str:
 
 
 def literal(text: str) -> str:
-    """For a title or a label. Vega's parser takes strings such as "if" and "constructor" for names, and trims spaces."""
+    """For a title or a label. Vega takes strings such as "if" and "constructor" for names, and trims spaces."""
     return f"{text} "
 
 
