@@ -12,13 +12,21 @@ from scipy.optimize import approx_fprime
 from nextpoint.engine.gp import GP
 from nextpoint.engine.hyperparameters import Density, priors
 from nextpoint.engine.likelihood import log_likelihood
-from nextpoint.engine.scores import Bound, LogEI, LogProbability, TensorScore
+from nextpoint.engine.scores import Bound, LogEI, LogProbability, NoisyLogEI, TensorScore
+from nextpoint.engine.shape import Layout, ShapedDensity
+from nextpoint.engine.trend import Basis, Trend, term_covariances
 
 RNG = np.random.default_rng(0)
 X, QUERIES = RNG.random((30, 3)), RNG.random((12, 3))
 Y = np.sin(5 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.05 * RNG.standard_normal(30)
 SETTINGS = {"lengthscales": np.array([0.3, 0.8, 1.7]), "outputscale": 1.3, "noise": RNG.uniform(1e-4, 0.02, 30)}
+# The last column stands for a category.
+SHAPE = {
+    "tilt": np.array([[1, 0.4, 0], [-0.7, 1, 0], [0, 0, 1]]),
+    "trend": Trend(Basis(np.array([True, True, False]), 3), np.array([0.5, 0.2, 0.1, 0.3])),
+}
 
+every_shape = pytest.mark.parametrize("shape", [{}, SHAPE], ids=["stationary", "tilt and trend"])
 every_kernel = pytest.mark.parametrize("kernel", ["se", "matern32", "matern52"])
 
 
@@ -41,6 +49,24 @@ def test_likelihood_and_gradient_equal_gpytorchs(kernel):
     np.testing.assert_allclose(fast.by_y, y.grad, rtol=1e-6)
 
 
+def test_likelihood_with_tilt_and_trend_equals_gpytorchs():
+    trend = SHAPE["trend"]
+    features = trend.basis(X)
+    added = trend.variances * SETTINGS["outputscale"], term_covariances(features)
+    fast = log_likelihood(
+        X, Y - features.mean, kernel="matern52", mean=0.2, tilt=SHAPE["tilt"], added=added, **SETTINGS
+    )
+    model = GP(X, Y, kernel="matern52", mean=0.2, **SETTINGS, **SHAPE).stock.train()
+    tilted, quadratic = model.covar_module.base_kernel.kernels
+    tilted.tilt.requires_grad_()
+    likelihood = gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)
+    value = len(Y) * likelihood(model(*model.train_inputs), model.train_targets)
+    value.backward()
+    assert fast.value == pytest.approx(value.item(), rel=1e-9)
+    np.testing.assert_allclose(fast.by_tilt, tilted.tilt.grad, rtol=1e-6)
+    np.testing.assert_allclose(fast.by_log_added, quadratic.log_variances.grad, rtol=1e-6)
+
+
 def test_the_most_likely_mean_is_stationary():
     evidence = log_likelihood(X, Y, kernel="se", mean=None, **SETTINGS)
     assert evidence.by_y.sum() == pytest.approx(0, abs=1e-8)
@@ -49,22 +75,28 @@ def test_the_most_likely_mean_is_stationary():
 
 @pytest.mark.parametrize("warped", [True, False])
 @pytest.mark.parametrize("told", [0, 15, 30])
-def test_the_density_gradient_equals_finite_differences(warped, told):
+@pytest.mark.parametrize("shaped", [True, False])
+def test_the_density_gradient_equals_finite_differences(warped, told, shaped):
     sem = np.where(np.arange(30) < told, 0.05, np.nan)
-    prior = priors((1, 2))
-    density = Density(X, Y - Y.min(), sem, prior, warped=warped)
+    density = Density(X, Y - Y.min(), sem, priors((1, 2)), warped=warped)
+    if shaped:
+        density = ShapedDensity(density, Layout((1, 1, 1), (True, True, False)))
+    prior = density.priors
     logs = prior.centre + np.random.default_rng(1).uniform(0, 1, len(prior.centre))
     expected = approx_fprime(logs, lambda logs: density("matern52", logs)[0], 1e-6)
     np.testing.assert_allclose(density("matern52", logs)[1], expected, atol=1e-3)
 
 
 @every_kernel
-def test_posterior_equals_gpytorchs_also_after_conditioning(kernel):
-    gp = GP(X, Y, kernel=kernel, mean=None, **SETTINGS)
+@every_shape
+def test_posterior_equals_gpytorchs_also_after_conditioning(kernel, shape):
+    gp = GP(X, Y, kernel=kernel, mean=None, **SETTINGS, **shape)
     for model in (gp, gp.given(QUERIES[:3] + 0.1, np.array([0.5, -1, 2]), 1e-3).given(QUERIES[3:4] + 0.1, Y[:1])):
         posterior = model.posterior(torch.tensor(QUERIES))
         np.testing.assert_allclose(model.moments(QUERIES)[0], posterior.mean.detach()[:, 0], atol=1e-8)
         np.testing.assert_allclose(model.moments(QUERIES)[1], posterior.variance.detach()[:, 0], atol=1e-8)
+        expected = posterior.distribution.covariance_matrix.detach()[:5]
+        np.testing.assert_allclose(model.covariance(QUERIES[:5], QUERIES), expected, atol=1e-8)
     np.testing.assert_allclose(gp.fitted(), gp.moments(X)[0], atol=1e-9)
 
 
@@ -87,6 +119,13 @@ def test_log_ei_and_its_gradient_equal_botorchs(kernel, best):
     np.testing.assert_allclose(LogEI(gp, best).values(QUERIES), values)
 
 
+@every_shape
+def test_noisy_log_ei_and_its_gradient_equal_autograds(shape):
+    score = NoisyLogEI(GP(X, Y, kernel="matern52", mean=None, **SETTINGS, **shape), 1.0, 0.05)
+    for fast, stock in zip(*(each.values_and_gradients(QUERIES) for each in (score, TensorScore(score))), strict=True):
+        np.testing.assert_allclose(fast, stock, rtol=1e-6)
+
+
 def test_the_other_scores_gradients_equal_finite_differences():
     gp = GP(X, Y, kernel="matern52", mean=None, **SETTINGS)
     for score in (Bound(gp, -1.0), LogProbability(gp, 0.5, noise=0.1, weight=2)):
@@ -95,12 +134,13 @@ def test_the_other_scores_gradients_equal_finite_differences():
             np.testing.assert_allclose(gradient, expected, atol=1e-3)
 
 
-def test_the_model_works_under_stock_monte_carlo_acquisitions():
-    gp = GP(X, Y, kernel="matern52", mean=None, **SETTINGS)
+@every_shape
+def test_the_model_works_under_stock_monte_carlo_acquisitions(shape):
+    gp = GP(X, Y, kernel="matern52", mean=None, **SETTINGS, **shape)
     sampled = qLogExpectedImprovement(gp, -1.0, sampler=SobolQMCNormalSampler(torch.Size([2048]), seed=0))
     np.testing.assert_allclose(TensorScore(sampled).values(QUERIES), LogEI(gp, -1.0).values(QUERIES), atol=0.02)
     torch.manual_seed(0)
     noisy = qLogNoisyExpectedImprovement(gp.stock, torch.tensor(X))
     bounds = torch.tensor([[0.0] * 3, [1.0] * 3], dtype=torch.float64)
     batch, _ = optimize_acqf(noisy, bounds, q=2, num_restarts=2, raw_samples=32, options={"maxiter": 20})
-    assert gp.moments(batch.numpy())[0].max() > np.quantile(Y, 0.9)
+    assert noisy(batch[None]) > noisy(torch.rand(32, 2, 3, dtype=torch.float64)).quantile(0.9)

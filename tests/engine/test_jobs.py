@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from nextpoint.engine import jobs, planner
+from nextpoint.engine import jobs, shape
 from nextpoint.spec.points import point_key
 from nextpoint.spec.work import Demand, Stopped
 from tests.engine.driver import BRANIN, BRANIN_BEST, Study, branin, floats
@@ -104,7 +104,7 @@ def test_a_failed_fit_falls_back_with_its_reason(studied, monkeypatch, caplog):
     def fail(*args, **kwargs):
         raise np.linalg.LinAlgError("singular")
 
-    monkeypatch.setattr(planner, "fit_metric", fail)
+    monkeypatch.setattr(shape, "most_likely", fail)
     first, second = jobs.suggest(studied.snapshot, [Demand(2), Demand(1, {"x": 1.0})], True).suggestions
     assert {(each.source, each.fallback_reason) for each in first + second} == {
         ("fallback", "the model failed: LinAlgError: singular")

@@ -22,6 +22,7 @@ from nextpoint.engine.hyperparameters import (
     priors,
 )
 from nextpoint.engine.kernels import Kernel
+from nextpoint.engine.trend import Trend
 from nextpoint.engine.warp import WIDEST_GAP, Warp
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
@@ -78,14 +79,17 @@ class Fit:
         return replace(self, gp=self.gp.given(x, self.gp.moments(x)[0])) if len(x) else self
 
     def belief(self, x: Array) -> Belief:
-        """A new observation is taken to be as noisy as the typical result so far."""
         mean, variance = self.gp.moments(x)
+        return Belief(self.warp, mean, variance, self.fresh_noise(mean))
+
+    def fresh_noise(self, mean: Array) -> Array:
+        """Of a new observation at these latent values. It is taken to be as noisy as the typical result so far."""
         untold = np.isnan(self.results.sem)
-        noise = np.full(len(x), math.exp(self.logs[SLACK]) + math.exp(self.logs[NOISE]) * untold.mean())
+        noise = np.full(len(mean), math.exp(self.logs[SLACK]) + math.exp(self.logs[NOISE]) * untold.mean())
         if not untold.all():
             sem = min(float(np.median(self.results.sem[~untold])), WIDEST_GAP**0.5 * self.warp.spread)
             noise += (1 - untold.mean()) * (sem * self.warp.slope(self.warp.values(mean))) ** 2
-        return Belief(self.warp, mean, variance, noise)
+        return noise
 
     def state(self) -> State:
         return {"kernel": self.gp.kernel, "logs": self.logs.tolist()}
@@ -119,7 +123,7 @@ def fit_metric(
     density = density_of(space, results, sign, warped=warped)
     chosen: Kernel = "matern52" if kernel == "auto" else kernel
     prior = density.priors
-    warm = _stored_logs(state, len(prior.centre))
+    warm = stored_logs(state, len(prior.centre))
     logs = most_likely(density, chosen, warm) if warm is None or refit else np.clip(warm, prior.low, prior.high)
     warp = warp_at(results, logs, sign, warped=warped)
     gp = exact_gp(results.x, warp.latent(results.values), noise_at(results, warp, logs), chosen, logs)
@@ -152,12 +156,22 @@ def noise_at(results: Results, warp: Warp, logs: Array) -> Array:
     return np.where(np.isnan(told), math.exp(logs[NOISE]), told) + math.exp(logs[SLACK])
 
 
-def exact_gp(x: Array, y: Array, noise: Array, kernel: Kernel, logs: Array) -> GP:
+def exact_gp(
+    x: Array, y: Array, noise: Array, kernel: Kernel, logs: Array, tilt: Array | None = None, trend: Trend | None = None
+) -> GP:
     lengthscales, outputscale = np.exp(logs[LENGTHSCALES]), math.exp(logs[OUTPUTSCALE])
     for extra in EXTRA_NOISE:
         with suppress(np.linalg.LinAlgError):
             return GP(
-                x, y, kernel=kernel, lengthscales=lengthscales, outputscale=outputscale, noise=noise + extra, mean=None
+                x,
+                y,
+                kernel=kernel,
+                lengthscales=lengthscales,
+                outputscale=outputscale,
+                noise=noise + extra,
+                mean=None,
+                tilt=tilt,
+                trend=trend,
             )
     raise np.linalg.LinAlgError("the results' covariance is singular even with added noise")
 
@@ -166,7 +180,7 @@ def _scaled_sem(results: Results, warp: Warp) -> Array:
     return np.minimum(results.sem, WIDEST_GAP**0.5 * warp.spread) / warp.spread
 
 
-def _stored_logs(state: object, length: int) -> Array | None:
+def stored_logs(state: object, length: int) -> Array | None:
     if not isinstance(state, dict) or state.get("kernel") not in get_args(Kernel):
         return None
     logs = state.get("logs")
@@ -181,22 +195,26 @@ def _informative(gaps: Array) -> np.ndarray:
     return np.sort(np.argsort(lottery, kind="stable")[:LEARN_FROM])
 
 
-def most_likely(density: Density, kernel: Kernel, warm: Array | None) -> Array:
+def most_likely(density: Density, kernel: Kernel, warm: Array | None, cold: Sequence[Array] = ()) -> Array:
+    """`cold` holds starts in place of the priors' centre. Only the first of them runs beside a warm start."""
     prior, count = density.priors, len(density.gaps)
+    cold = cold or [prior.centre]
     if warm is None:
-        starts, steps = [prior.centre], COLD_STEPS
+        starts, steps = list(cold), COLD_STEPS
     else:
-        starts = [np.clip(warm, prior.low, prior.high), prior.centre][: 2 if count <= RESTART_UP_TO else 1]
+        starts = [np.clip(warm, prior.low, prior.high), cold[0]][: 2 if count <= RESTART_UP_TO else 1]
         steps = int(np.clip(1500 / count, *WARM_STEPS))
 
     def function(batch: Array) -> tuple[Array, Array]:
         values, gradients = zip(*(density(kernel, logs) for logs in batch), strict=True)
         return np.array(values), np.array(gradients)
 
-    strides = np.array([1.0 if start is prior.centre else min(0.5, 3 / math.sqrt(count)) for start in starts])
+    strides = np.ones(len(starts))
+    if warm is not None:
+        strides[0] = min(0.5, 3 / math.sqrt(count))
     found, values = ascend(
         function, np.array(starts), prior.low, prior.high, steps=steps, stride=strides, tolerance=0.01
     )
     if not np.isfinite(values.max()) and warm is not None:
-        return most_likely(density, kernel, None)
+        return most_likely(density, kernel, None, cold)
     return found[values.argmax()]

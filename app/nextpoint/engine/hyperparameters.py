@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpoint.engine.kernels import Kernel
-from nextpoint.engine.likelihood import log_likelihood
+from nextpoint.engine.likelihood import Evidence, log_likelihood
 from nextpoint.space.axes import Array
 
 
@@ -79,7 +79,7 @@ class Density:
         """`gaps` and `sem` are in units of the warp's spread. `sem` is NaN where it was not told."""
         self.x, self.gaps, self.priors, self.warped = x, gaps, priors, warped and bool(gaps.any())
         self.least_softness = least_softness(gaps, sem)
-        self.untold = np.isnan(sem)
+        self.sem, self.untold = sem, np.isnan(sem)
         self.told_variance = np.nan_to_num(sem) ** 2
 
     def __call__(self, kernel: Kernel, logs: Array) -> tuple[float, Array]:
@@ -92,22 +92,14 @@ class Density:
         latent = bent / -scale
         slope = 1 / (scale * (self.gaps + softness)) if self.warped else np.full(count, 1 / scale)
         told = self.told_variance * slope**2
-        try:
-            evidence = log_likelihood(
-                self.x,
-                latent,
-                kernel=kernel,
-                lengthscales=positive[LENGTHSCALES],
-                outputscale=positive[OUTPUTSCALE],
-                noise=told + positive[NOISE] * self.untold + positive[SLACK],
-                mean=None,
-            )
-        except np.linalg.LinAlgError:
-            return -math.inf, np.zeros_like(logs)
         offset = logs - self.priors.centre
         gradient = -self.priors.precision @ offset
-        value = evidence.value + np.log(slope).sum() + 0.5 * offset @ gradient
-        gradient[LENGTHSCALES] += evidence.by_log_lengthscales
+        value = np.log(slope).sum() + 0.5 * offset @ gradient
+        noise = told + positive[NOISE] * self.untold + positive[SLACK]
+        try:
+            evidence = self.evidence(kernel, logs, latent, noise, gradient)
+        except np.linalg.LinAlgError:
+            return -math.inf, np.zeros_like(logs)
         gradient[OUTPUTSCALE] += evidence.by_log_outputscale
         gradient[NOISE] += positive[NOISE] * (evidence.by_noise @ self.untold)
         gradient[SLACK] += positive[SLACK] * evidence.by_noise.sum()
@@ -119,4 +111,13 @@ class Density:
             of_log_slope = share - 1 - of_log_scale
             by_log_softness = evidence.by_y @ of_latent + (1 + 2 * evidence.by_noise * told) @ of_log_slope
             gradient[SOFTNESS] += by_log_softness * positive[SOFTNESS] / softness
-        return value, gradient
+        return value + evidence.value, gradient
+
+    def evidence(self, kernel: Kernel, logs: Array, latent: Array, noise: Array, gradient: Array) -> Evidence:
+        """The likelihood of the latent values. Adds its derivatives by all but the `SCALARS` to `gradient`."""
+        lengthscales, outputscale = np.exp(logs[LENGTHSCALES]), math.exp(logs[OUTPUTSCALE])
+        found = log_likelihood(
+            self.x, latent, kernel=kernel, lengthscales=lengthscales, outputscale=outputscale, noise=noise, mean=None
+        )
+        gradient[LENGTHSCALES] += found.by_log_lengthscales
+        return found

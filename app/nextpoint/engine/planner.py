@@ -14,7 +14,7 @@ from nextpoint.engine.costs import Costs
 from nextpoint.engine.failures import Failures
 from nextpoint.engine.fitting import Fit, Results, fit_metric
 from nextpoint.engine.scores import Acquisition, Score, Sum
-from nextpoint.engine.search import BRIEF, THOROUGH, Effort, maximize
+from nextpoint.engine.search import BRIEF, THOROUGH, Box, Effort, maximize
 from nextpoint.engine.stopped import with_stopped
 from nextpoint.space import Space, fill
 from nextpoint.space.axes import Array
@@ -28,6 +28,8 @@ LEVEL = 0.9
 CHUNK = 1_000
 # The search looks near this many of the best rows.
 PROMISING = 5
+# A search box whose best log acquisition is below this has nothing left to give.
+SPENT = -10.0
 
 
 class Planner(ABC):
@@ -138,11 +140,17 @@ class Planner(ABC):
         """The acquisition for each unit of cost, where the experiment has a budget or a fidelity."""
         return Sum(acquisition, self.costs) if self.costs else acquisition
 
+    def search_box(self, space: Space) -> Box | None:
+        """Where the next suggestion is to stay, if not anywhere."""
+        return None
+
     def propose(self, space: Space, rng: np.random.Generator, effort: Effort) -> Array:
         """Legal rows for the next suggestion, the best first."""
         around = np.vstack([self.promising(), self.leaders])
-        score = self.per_cost(self.penalised(self.acquisition()))
-        found = maximize(score, space, rng, around=around, tried=self.tried, effort=effort)
+        score, box = self.per_cost(self.penalised(self.acquisition())), self.search_box(space)
+        found = maximize(score, space, rng, around=around, tried=self.tried, effort=effort, box=box)
+        if box and found.values.max(initial=-np.inf) < SPENT:
+            found = maximize(score, space, rng, around=around, tried=self.tried, effort=effort)
         self.leaders = found.rows[: 4 * PROMISING : 4]
         return found.rows
 

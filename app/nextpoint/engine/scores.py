@@ -107,6 +107,27 @@ class LogEI(MomentScore, LogExpectedImprovement):
         return np.log(gain) - ~above * (0.5 * below * below + LOG_ROOT_TAU), cdf / gain, pdf / gain
 
 
+class NoisyLogEI(LogEI):
+    """Log EI, times the share of a new result's variance that is the function's and not the noise's.
+
+    Plain EI keeps returning to a noisy incumbent, where one more result teaches next to nothing. Huang et al. 2006
+    damp it for the same reason, by another factor.
+    """
+
+    def __init__(self, model: GP, best: float, noise: float) -> None:
+        super().__init__(model, best)
+        self.noise = noise
+
+    def of_moments(self, mean: Array, std: Array) -> tuple[Array, Array, Array]:
+        value, by_mean, by_std = super().of_moments(mean, std)
+        total = std * std + self.noise
+        return value + np.log(std * std / total), by_mean, by_std + 2 * self.noise / (std * total)
+
+    def forward(self, X: torch.Tensor) -> torch.Tensor:
+        variance = self._mean_and_sigma(X)[1].view(X.shape[:-2]) ** 2
+        return super().forward(X) + torch.log(variance / (variance + self.noise))
+
+
 class LogProbability(MomentScore):
     """The log probability that the function, plus noise of this variance, exceeds a latent threshold."""
 

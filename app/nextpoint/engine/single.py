@@ -22,24 +22,38 @@ class SingleObjective(Planner):
         self.metric = self.definition.objectives[0].name
         self.best = 0.0
         """The latent value to improve on: the best posterior mean at a result or a running trial."""
+        self.safe_best = 0.0
+        """The same among safe rows. Against a best at the very edge of failure, only riskier rows could gain."""
+        self._safe_chance = 0.0
 
     def fit(self, refit: bool) -> None:
         super().fit(refit)
         fit = self.fits[self.metric]
         fitted, inside = fit.gp.fitted()[: len(fit.results)], self.space.contains(fit.results.x)
-        self.best = float(fitted[inside].max() if inside.any() else fitted.min())
+        self.best = self.safe_best = float(fitted[inside].max() if inside.any() else fitted.min())
+        if self.failures and inside.any():
+            chances = self.failures.chance(fit.results.x)
+            self._safe_chance = self.failures.pattern.safe_share * chances[inside].max()
+            self.safe_best = float(fitted[inside & (chances >= self._safe_chance)].max())
 
     def believe(self, rows: Array) -> None:
         super().believe(rows)
-        self.best = max(self.best, float(self.believed[self.metric].gp.y[-len(rows) :].max()))
+        means = self.believed[self.metric].gp.y[-len(rows) :]
+        safe = means[self.failures.chance(rows) >= self._safe_chance] if self.failures else means
+        self.best, self.safe_best = float(means.max(initial=self.best)), float(safe.max(initial=self.safe_best))
 
     def acquisition(self) -> Score | Acquisition:
-        return LogEI(self.believed[self.metric].gp, self.best)
+        return LogEI(self.believed[self.metric].gp, self.safe_best)
 
     def recommended(self) -> Array:
-        score = self.penalised(Bound(self.fits[self.metric].gp, -PRUDENCE))
+        score = Bound(self.fits[self.metric].gp, -PRUDENCE)
         failed = set(self.space.keys(self.space.encode(self.history.failed)))
-        return maximize(score, self.space, self.random(), around=self.promising(), tried=failed).rows
+        found = maximize(self.penalised(score), self.space, self.random(), around=self.promising(), tried=failed)
+        # A result is known to run, so it pays no penalty.
+        ran = self.results[self.metric].x
+        ran = ran[self.space.contains(ran)]
+        values = np.concatenate([score.values(ran) if len(ran) else [], found.values])
+        return np.vstack([ran, found.rows])[np.argsort(-values, kind="stable")]
 
     def advice(self) -> Advice | None:
         fit = self.fits[self.metric]

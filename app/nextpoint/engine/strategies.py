@@ -42,7 +42,7 @@ STRATEGIES: dict[str, Callable[[Snapshot], object]] = {
     "fidelity.strategy:MultiFidelity": lambda snapshot: snapshot.definition.fidelity,
     "transfer.strategy:Transfer": lambda snapshot: snapshot.relatives,
     "toolbox:Toolbox": _needs_toolbox,
-    "single:SingleObjective": lambda snapshot: True,
+    "auto:Auto": lambda snapshot: True,
 }
 
 

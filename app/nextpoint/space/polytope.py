@@ -114,7 +114,7 @@ class Polytope:
         for sweep in range(SWEEPS):
             margin = MARGIN * self._terms(shares)
             excess = shares @ self.matrix.T - self.bounds
-            broken = np.where(self.equal, np.abs(excess), excess) > margin
+            broken = np.where(self.equal, np.abs(excess) > margin, excess > -margin / 2)
             excess += 2 * margin * ~self.equal
             if sweep % RELEASE_EVERY == 0:
                 binding[:], moving[:] = self.equal, mobility

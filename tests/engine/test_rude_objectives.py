@@ -1,0 +1,156 @@
+"""Objectives as they really come: with cliffs, plateaus, contradictions, failures and luck."""
+
+import csv
+import math
+
+import numpy as np
+import pytest
+
+from benchmarks.race.problems import PROBLEMS
+from nextpoint.engine import jobs
+from nextpoint.spec.points import point_key
+from tests.engine.driver import BRANIN, BRANIN_BEST, Study, branin, floats
+from tests.shared_data import shared_file
+
+MEMORY = [
+    {"name": "batch", "type": "int", "low": 8, "high": 512, "log": True},
+    {"name": "width", "type": "int", "low": 16, "high": 1024, "log": True},
+    {"name": "lr", "type": "float", "low": 1e-5, "high": 0.1, "log": True},
+]
+
+
+def loss(point):
+    """Least, at 0, where batch x width is 32,768."""
+    return sum(math.log(point[name] / best) ** 2 for name, best in {"batch": 128, "width": 256, "lr": 3e-3}.items())
+
+
+def all_finite(study, points):
+    predictions = [each["value"] for each in jobs.predict(study.snapshot, points, 0.9)]
+    return all(math.isfinite(each.mean) and math.isfinite(each.std) for each in predictions)
+
+
+@pytest.mark.parametrize(
+    ("region", "penalty"),
+    [
+        (lambda point: point["x"] > 8.5, 1e9),
+        (lambda point: 6.75 < point["y"] < 8.25, 1e9),
+        (lambda point: (point["x"] * 1e6) % 1 < 0.1, 1e9),
+        (lambda point: point["y"] > 13.5, 1.7e308),
+    ],
+    ids=["over an optimum", "through the centre", "scattered", "the largest float"],
+)
+def test_a_huge_penalty_on_a_tenth_of_the_space_costs_little(region, penalty):
+    study = Study(BRANIN).run(lambda point: penalty if region(point) else branin(point), 45)
+    # Clean runs end under 1e-3, and random search near 1.
+    assert study.values.min() - BRANIN_BEST < 5e-3
+    assert all_finite(study, [{"x": 9.0, "y": 14.0}, {"x": 0.0, "y": 7.0}])
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e200, 0), (1, 1e6), (3, -500)])
+def test_shifting_or_scaling_changes_nothing_beyond_rounding(scale, shift):
+    plain, moved = Study(BRANIN), Study(BRANIN)
+    for _ in range(14):
+        (point,), (twin,) = plain.ask(), moved.ask()
+        assert twin == pytest.approx(point, abs=1e-3)
+        moved.history.pending.clear()
+        plain.tell(point, branin(point))
+        moved.tell(point, scale * branin(point) + shift)
+    first, second = (jobs.predict(each.snapshot, [{"x": 1.0, "y": 4.0}], 0.9)[0]["value"] for each in (plain, moved))
+    assert ((second.mean - shift) / scale, second.std / scale) == pytest.approx((first.mean, first.std), rel=1e-3)
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1, -1e30])
+def test_equal_results_leave_suggestions_spread_out(value):
+    study = Study(floats(2)).run(lambda point: value, 20)
+    points = [trial.parameters for trial in study.history.completed] + study.ask(4)
+    rows = np.array([list(point.values()) for point in points])
+    assert (np.linalg.norm(rows[:, None] - rows, axis=2) + np.eye(24)).min() > 0.03
+    assert all_finite(study, points)
+    assert jobs.recommend(study.snapshot).predictions["value"].mean == pytest.approx(value, rel=1e-6, abs=1e-6)
+    assert not study.round.advice.stop
+
+
+@pytest.mark.parametrize("sem", [0.0, 1e-12, None])
+@pytest.mark.parametrize("gap", [0.0, 1e-9])
+def test_conflicting_results_at_one_point_still_get_an_answer(sem, gap):
+    rng, study = np.random.default_rng(0), Study(floats(2))
+    for _ in range(50):
+        study.tell({"x0": 0.3 + gap * rng.random(), "x1": 0.6 + gap * rng.random()}, rng.normal(5, 1), sem)
+    points = study.ask(3)
+    assert len(set(map(point_key, points))) == 3
+    assert all_finite(study, points)
+    (there,) = jobs.predict(study.snapshot, [{"x0": 0.3, "x1": 0.6}], 0.9)
+    assert there["value"].mean == pytest.approx(5, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("limit", "best", "log"),
+    [(36_000, 0.0, True), (28_000, 0.0124, True), (28_000, 0.0124, False)],
+    ids=["the optimum fits", "the optimum fails", "most of the space fails"],
+)
+def test_the_model_learns_where_trials_fail(limit, best, log):
+    def train(point):
+        return None if point["batch"] * point["width"] > limit else loss(point)
+
+    study = Study([each | {"log": log or each["name"] == "lr"} for each in MEMORY]).run(train, 25)
+    early = len(study.history.failed)
+    study.run(train, 25)
+    assert len(study.history.failed) - early < 25 / 4
+    assert study.values.min() - best < 0.05
+    assert train(jobs.recommend(study.snapshot).parameters) is not None
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_random_failures_do_not_wall_off_good_regions(seed):
+    rng = np.random.default_rng(seed)
+    study = Study(BRANIN, seed).run(lambda point: None if rng.random() < 0.3 else branin(point), 50)
+    assert study.values.min() - BRANIN_BEST < 0.01
+
+
+def test_it_keeps_exploring_while_every_trial_fails():
+    study = Study(floats(2)).run(lambda point: None, 30)
+    rows = np.array([list(point.values()) for point in study.history.failed])
+    assert len(np.unique(np.minimum(rows * 4, 3).astype(int), axis=0)) >= 15
+    study = Study(floats(2)).run(lambda point: sum(point.values()) if min(point.values()) > 0.75 else None, 45)
+    assert study.values.min() < 1.6
+
+
+def named(count, kind, low, high):
+    return [{"name": f"x{index}", "type": kind, "low": low, "high": high} for index in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "op", "bound", "target", "regret"),
+    [
+        (named(3, "int", 1, 10), "<=", 10, [7, 5, 4], 0),
+        (named(10, "float", 0, 1), "<=", 1, [0.5, 0.4, 0.3, 0.2] + [0.0] * 6, 0.02),
+        (named(5, "float", 0, 1), "==", 1, [0.6, 0.4, 0.2, 0.2, 0.1], 0.002),
+    ],
+    ids=["three integers", "ten weights", "five fractions"],
+)
+def test_parameter_constraints_hold_for_every_suggestion(parameters, op, bound, target, regret):
+    rule = {"weights": {each["name"]: 1 for each in parameters}, "op": op, "bound": bound}
+    study = Study(parameters, parameter_constraints=[rule])
+    study.run(lambda point: float(((np.array(list(point.values())) - target) ** 2).sum()), 30, workers=2)
+    study.ask(8)
+    totals = np.array([sum(point.values()) for point in study.history.points()])
+    assert len(totals) == 38
+    assert totals.max() <= bound if op == "<=" else np.abs(totals - bound).max() < 1e-12
+    # The nearest allowed point takes an equal share of the excess from each positive entry.
+    assert study.values.min() <= (sum(target) - bound) ** 2 / np.count_nonzero(target) + regret
+
+
+def test_the_recommendation_is_truly_better_than_the_luckiest_reading():
+    rows = list(csv.reader(shared_file("crossed_barrel.csv").read_text().splitlines()))[1:]
+    barrel = PROBLEMS["crossed_barrel"].instance(0)
+
+    def gain(count, seed):
+        study = Study(barrel.parameters, seed)
+        for index in np.sort(np.random.default_rng(seed).permutation(len(rows))[:count]):
+            n, theta, r, t, toughness = rows[index]
+            study.tell({"n": int(n), "theta": int(theta), "r": float(r), "t": float(t)}, -float(toughness))
+        observed = study.history.completed[study.values.argmin()].parameters
+        return barrel.true_value(observed) - barrel.true_value(jobs.recommend(study.snapshot).parameters)
+
+    assert gain(len(rows), 0) > 5
+    assert np.mean([gain(600, seed) for seed in range(5)]) > 0
