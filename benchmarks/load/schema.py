@@ -51,9 +51,10 @@ def fill(deployment: Deployment) -> None:
 def run(deployment: Deployment, *, examples: int, seed: int, options: Sequence[str] = ()) -> bool:
     """Whether it found nothing. Deleting comes last, so that the other requests have something to work on."""
     fill(deployment)
+    (deployment.folder / "openapi.json").write_bytes(deployment.servers[0].http.get("/openapi.json").content)
     (deployment.folder / "schemathesis.toml").write_text(CONFIGURATION)
     command = [
-        *(sys.executable, "-m", "schemathesis.cli", "run", f"{deployment.servers[0].url}/openapi.json"),
+        *(sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", "--url", deployment.servers[0].url),
         *("--checks", ",".join(CHECKS), "--max-examples", str(examples), "--seed", str(seed), "--no-shrink"),
         *("--request-timeout", "300", "--suppress-health-check", "all", "--warnings", "off", *options),
     ]
