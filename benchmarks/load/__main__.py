@@ -1,10 +1,11 @@
-"""python -m benchmarks.load {crowd,faults,pace,latency,scale,schema}. Exits with 1 when a promise is broken."""
+"""python -m benchmarks.load {crowd,faults,speed,scale,schema}. Exits with 1 when a promise is broken."""
 
 import signal
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Annotated
+from typing import Annotated, get_args
 
 import numpy as np
 import typer
@@ -13,6 +14,10 @@ from benchmarks.load import crowd, faults, latency, scale, schema
 from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres, wait_until_idle
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import PROBLEMS
+
+PROBLEM = "hartmann6"
+QUICK_WORKERS, QUICK_TRIALS = 16, 300
+SLOW_WORKERS = 256
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
 Workers = Annotated[int, typer.Option(min=1, max=1_024)]
@@ -31,7 +36,7 @@ def _percentiles(values: Iterable[float], levels: Iterable[float], digits: int =
 @app.command("crowd")
 def run_crowd(workers: Workers = 64) -> None:
     """Workers start together on an empty experiment: on SQLite, and on two replicas over PostgreSQL."""
-    problem = PROBLEMS["hartmann6"].instance(0)
+    problem = PROBLEMS[PROBLEM].instance(0)
     spaces = {
         "Hartmann-6, max_trials 256": (problem.true_value, {"parameters": problem.parameters, "max_trials": 256}),
         "16 x 16 grid, until exhausted": (crowd.bowl, {"parameters": crowd.grid(16)}),
@@ -39,7 +44,7 @@ def run_crowd(workers: Workers = 64) -> None:
     rows, violations = [], []
     layouts: dict[DatabaseKind, int] = {"sqlite": 1, "postgres": 2}
     for kind, replicas in layouts.items():
-        with deploy(kind, replicas=replicas, **AS_SHIPPED) as deployment:
+        with deploy(kind, replicas=replicas) as deployment:
             for label, (function, definition) in spaces.items():
                 outcome = crowd.run(deployment, workers, function, **definition)
                 sources = Counter(trial.source for trial in outcome.stored.trials)
@@ -74,63 +79,55 @@ def run_faults(
     _conclude(outcome.violations)
 
 
-@app.command("pace")
-def run_pace(
-    problem: str = "hartmann6",
-    seed: Annotated[list[int] | None, typer.Option(show_default="0")] = None,
-    workers: Workers = 16,
-    trials: Annotated[int, typer.Option(min=1, max=10_000)] = 300,
-    peer: bool = True,
+@app.command("speed")
+def run_speed(
+    seeds: Annotated[int, typer.Option(min=1, max=20)] = 3,
+    peer_seeds: Annotated[int, typer.Option(min=0, max=20, help="Optuna takes about a minute for each.")] = 1,
+    seconds: Annotated[float, typer.Option(min=5, max=600, help="How long the slow workers run.")] = 30,
 ) -> None:
-    """Instant evaluations, beside as many processes of Optuna's GPSampler."""
-    rows, violations = [], []
-    seeds = seed or [0]
-    instances = {each: PROBLEMS[problem].instance(each) for each in seeds}
+    """16 workers with instant evaluations, beside Optuna's GPSampler; then 256 with evaluations of 5 s."""
+    rows, violations, outcomes = [], [], {}
+    instances = [PROBLEMS[PROBLEM].instance(seed) for seed in range(max(seeds, peer_seeds))]
 
-    def note(method: str, each: int, seconds: float, best: float) -> None:
-        rows.append([method, each, f"{seconds:.1f}", f"{best - (instances[each].optimum or 0):.2g}"])
+    def note(method: str, seed: int, taken: float, best: float) -> None:
+        rows.append([method, seed, f"{taken:.1f}", f"{best - (instances[seed].optimum or 0):.2g}"])
+        print(*rows[-1], file=sys.stderr)
 
-    kinds: list[DatabaseKind] = ["sqlite", "postgres"]
-    for kind in kinds:
+    for kind in get_args(DatabaseKind):
         with deploy(kind, **AS_SHIPPED) as deployment:
-            for each, instance in instances.items():
+            for seed, instance in enumerate(instances[:seeds]):
                 wait_until_idle(deployment.servers[0])
-                definition = {"parameters": instance.parameters, "max_trials": trials, "seed": each}
-                outcome = crowd.run(deployment, workers, instance.true_value, **definition)
-                note(f"nextpoint, {kind}", each, outcome.seconds, min(row.score for row in outcome.stored.trials))
-                violations += outcome.violations
-    if peer:
+                definition = {"parameters": instance.parameters, "max_trials": QUICK_TRIALS, "seed": seed}
+                quick = crowd.run(deployment, QUICK_WORKERS, instance.true_value, **definition)
+                note(f"nextpoint, {kind}", seed, quick.seconds, min(row.score for row in quick.stored.trials))
+                violations += quick.violations
+            wait_until_idle(deployment.servers[0])
+            outcomes[kind] = latency.run(deployment, workers=SLOW_WORKERS, seconds=seconds, seed=0)
+            violations += outcomes[kind].violations
+    columns = [_latency_figures(outcome) for outcome in outcomes.values()]
+    figures = [[label, *(column[label] for column in columns)] for label in columns[0]]
+    print_table(f"{SLOW_WORKERS} workers for {seconds:g} s", ["", *outcomes], figures)
+    if peer_seeds:
         from benchmarks.load import optuna_peer
 
         with throwaway_postgres() as postgres:
-            for each in seeds:
-                result = optuna_peer.run(postgres.new_database(), problem, workers=workers, trials=trials, seed=each)
-                note("Optuna GPSampler, postgres", each, *result)
-    print_table(f"{workers} workers, {trials} trials of {problem}", ["method", "seed", "seconds", "regret"], rows)
+            for seed in range(peer_seeds):
+                url = postgres.new_database()
+                result = optuna_peer.run(url, PROBLEM, workers=QUICK_WORKERS, trials=QUICK_TRIALS, seed=seed)
+                note("Optuna GPSampler, postgres", seed, *result)
+    print_table(f"{QUICK_WORKERS} workers, {QUICK_TRIALS} trials", ["method", "seed", "seconds", "regret"], rows)
     _conclude(violations)
 
 
-@app.command("latency")
-def run_latency(
-    database: DatabaseKind = "sqlite",
-    workers: Workers = 256,
-    seconds: Annotated[float, typer.Option(min=5, max=600)] = 30,
-    seed: int = 0,
-) -> None:
-    """Evaluations of 5 s, and asks with wait 0."""
-    with deploy(database, **AS_SHIPPED) as deployment:
-        wait_until_idle(deployment.servers[0])
-        outcome = latency.run(deployment, workers=workers, seconds=seconds, seed=seed)
-    rows = [
-        ["trials", len(outcome.tell_seconds)],
-        ["tell, ms: p50 / p99 / most", _percentiles(np.multiply(outcome.tell_seconds, 1000), (50, 99, 100))],
-        ["ask, ms: p50 / p99 / most", _percentiles(np.multiply(outcome.ask_seconds, 1000), (50, 99, 100))],
-        ["fallbacks", f"{outcome.fallback_share:.0%}"],
-        ["model's age, s: p50 / p99", _percentiles(outcome.model_ages, (50, 99))],
-        ["results that it lacked: p50 / p99", _percentiles(outcome.results_behind, (50, 99), 0)],
-    ]
-    print_table(f"{workers} workers for {seconds:g} s", ["", database], rows)
-    _conclude(outcome.violations)
+def _latency_figures(outcome: latency.Outcome) -> dict[str, object]:
+    return {
+        "trials": len(outcome.tell_seconds),
+        "tell, ms: p50 / p99 / most": _percentiles(np.multiply(outcome.tell_seconds, 1000), (50, 99, 100), 0),
+        "ask, ms: p50 / p99 / most": _percentiles(np.multiply(outcome.ask_seconds, 1000), (50, 99, 100), 0),
+        "fallbacks": f"{outcome.fallback_share:.1%}",
+        "model's age, s: p50 / p99": _percentiles(outcome.model_ages, (50, 99)),
+        "results that it lacked: p50 / p99": _percentiles(outcome.results_behind, (50, 99), 0),
+    }
 
 
 @app.command("scale")

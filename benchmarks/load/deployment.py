@@ -109,8 +109,8 @@ def kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def children(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
-    """Its compute processes, oldest first."""
-    return sorted(psutil.Process(process.pid).children(), key=psutil.Process.create_time)
+    """Its compute processes."""
+    return psutil.Process(process.pid).children()
 
 
 def metric(server: Server, name: str, **labels: str) -> float:
@@ -126,10 +126,13 @@ def wait_until_idle(server: Server) -> None:
     def is_idle() -> bool:
         started = children(server.process)
         processes = [psutil.Process(server.process.pid), *started]
-        resting = all(process.status() == "sleeping" and process.cpu_percent(0.2) < 10 for process in processes)
+        try:
+            resting = all(process.status() == "sleeping" and process.cpu_percent(0.2) < 10 for process in processes)
+        except psutil.NoSuchProcess:
+            return False
         return resting and children(server.process) == started
 
-    wait_until(is_idle, 180)
+    wait_until(is_idle, 600)
 
 
 def together(count: int, work: Callable[[int], None]) -> None:

@@ -23,9 +23,9 @@ from tests.servers import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 # Acknowledged between one fault and the next, so that each meets a working system.
-RESULTS_BETWEEN_FAULTS = 6
+RESULTS_BETWEEN_FAULTS = 4
 # After this many faults the model must be learning again. In between, faults overlap with recovery.
-FAULTS_BETWEEN_RECOVERIES = 10
+FAULTS_BETWEEN_RECOVERIES = 20
 REPLIES_LOST_AT_ONCE = 5
 # Recovering from the others takes seconds of imports.
 TWICE_AS_OFTEN = ("tuning worker", "lost replies", "PostgreSQL")
@@ -109,11 +109,12 @@ class _Run:
         before = Counter({name: len(journal.read("told")) for name, journal in self.journals().items()})
 
         def has_progressed() -> bool:
-            time.sleep(0.5)
+            time.sleep(0.2)
             for server in self.deployment.servers:
                 if server.process.poll() == ExitCode.UNAVAILABLE:  # It started while PostgreSQL was down.
                     server.launch()
             processes = self.tuners | {server.url: server.process for server in self.deployment.servers}
+            processes |= {f"Dask worker {each.pid}": each for each in getattr(self.deployment.dask, "workers", [])}
             ended = {name: process.returncode for name, process in processes.items() if process.poll() is not None}
             assert not ended, f"these ended by themselves: {ended}"
             results, has_learnt = 0, False

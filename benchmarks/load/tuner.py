@@ -23,7 +23,7 @@ DEFINITION = {
 }
 # Short, so that an outage makes leases run out and results come late.
 LEASE_SECONDS = 2
-WAIT_SECONDS = 2
+WAIT_SECONDS = 1
 EVALUATION_SECONDS = 0.8
 IMPORTED_SHARE = 0.1
 PATIENCE_SECONDS = 900
