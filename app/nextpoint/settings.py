@@ -37,7 +37,7 @@ class Settings(BaseSettings):
     """Start the first compute processes with the server, not on first use."""
     dask_scheduler: str | None = None
     """The address of a Dask scheduler, such as tcp://scheduler:8786, whose workers then do the model work."""
-    device: str = "cpu"
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
     job_seconds: float = Field(120, gt=0)
     """A job of model work that runs longer is ended."""
     reserve: int = Field(4, ge=0, le=256)

@@ -1,1 +1,1 @@
-"""The measurements in docs/benchmarks/toolbox.md. Each module but `common` is a command."""
+"""The measurements in docs/benchmarks/toolbox.md. Each module but `common` and `problems` is a command."""

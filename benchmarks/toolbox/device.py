@@ -1,4 +1,4 @@
-"""Seconds for a round of the large models on the processor and on a CUDA device, and how far their predictions differ."""
+"""Seconds for a round of the large models on each device, and how far their predictions differ."""
 
 import argparse
 import time

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.api.calls import Calls, X, Y, bowl
+from tests.api.calls import Calls, X, Y, bowl, checked
 
 IDLE = {"name": "idle", "type": "categorical", "values": ["a", "b"]}
 
@@ -58,3 +58,33 @@ def test_too_few_results_are_a_conflict(server):
     calls.observe([{"x": 0, "y": 0}])
     assert "3 results" in calls.get("/optimum", 409)["detail"]
     assert calls.get("/model")["calibration"] == {}
+
+
+def test_a_chosen_method_is_used_reported_and_evaluated(server):
+    calls = Calls(server, model={"kind": "sparse_gp", "kernel": "se"}, acquisition={"kind": "pi"}, max_cost=1e6)
+    calls.observe([{"x": x, "y": y} for x in (-2, 0, 2) for y in (-2, 0, 2)])
+    assert [trial["source"] for trial in calls.ask(count=2)["trials"]] == ["model", "model"]
+    model = calls.get("/model")
+    assert (model["kind"], model["kernel"], model["acquisition"]) == ("sparse_gp", "se", "pi")
+    reply = calls.post("/acquisition", points=[{"x": -2, "y": 2}])
+    assert reply["quantity"] == "probability of improvement"
+    assert reply["quantities"] == pytest.approx([0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("fields", "pointer", "reason"),
+    [
+        ({"acquisition": {"kind": "ei", "kappa": 2}}, "/acquisition/kappa", "only `lcb`"),
+        ({"model": {"dimensions": 1}}, "/model/dimensions", "only `embedding`"),
+        ({"model": {"kind": "embedding", "dimensions": 3}}, "/model/dimensions", "2 can be embedded"),
+        ({"model": {"kind": "embedding"}, "parameters": [IDLE]}, "/model/kind", "0 can be embedded"),
+        ({"model": {"kind": "neural", "kernel": "se"}}, "/model/kernel", "no kernel"),
+        ({"model": {"kind": "saas"}, "fidelity": {"parameter": "y", "target": 2}}, "/model/kind", "fidelity"),
+        ({"acquisition": {"kind": "pi"}, "related": ["other"]}, "/acquisition/kind", "related"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_the_reason(server, name, fields, pointer, reason):
+    reply = checked(server.http.post("/v1/experiments", json={"name": name, "parameters": [X, Y]} | fields), 422)
+    (error,) = reply["errors"]
+    assert error["pointer"] == pointer
+    assert reason in error["detail"]
