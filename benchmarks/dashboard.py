@@ -123,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=10, help="of each of the four phases of workers")
+    parser.add_argument("--seconds", type=float, default=8, help="of each of the four phases of workers")
     arguments = parser.parse_args()
     with serve() as server, sync_playwright() as playwright:
         big = filled(server, arguments.trials, asked_by=WORKERS)
