@@ -174,11 +174,11 @@ class AcquisitionRequest(Input):
 class AcquisitionValues(Freshness):
     acquisition: str
     values: list[float]
-    """What the search maximises, given running and failed trials. A logarithm, except under `lcb` and `thompson`."""
+    """What the search maximises, given running trials, failures and costs. For most acquisitions, a logarithm."""
     quantity: str | None = None
     """What `quantities` are. Null unless `acquisition.kind` or a surrogate other than the GP is in use."""
     quantities: list[float] | None = None
-    """The acquisition as a textbook defines it, in the objective's units and direction, with no regard to failures."""
+    """The acquisition as a textbook defines it, in the objective's units and direction, before any weighting."""
 
 
 class OptimumSample(Reply):

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from nextpoint.engine.fitting import Fit
 from nextpoint.engine.kernels import Kernel
+from nextpoint.engine.planner import PROMISING
 from nextpoint.engine.scores import Score
 from nextpoint.engine.search import Effort, maximize
 from nextpoint.engine.single import SingleObjective
@@ -99,7 +100,7 @@ class Toolbox(SingleObjective):
         contenders = partial(
             representers,
             fit.gp,
-            self.best,
+            self.safe_best,
             space,
             rng,
             around=self.promising(),
@@ -107,11 +108,12 @@ class Toolbox(SingleObjective):
             weights=(self.failures.penalty(),) if self.failures else (),
             search=self.search,
         )
-        return Situation(cast(Surrogate, fit.gp), self.best, fit.warp, self.kappa(), rng, contenders)
+        return Situation(cast(Surrogate, fit.gp), self.safe_best, fit.warp, self.kappa(), rng, contenders)
 
     def _score(self, situation: Situation) -> Score:
         score = self.method.score(situation)
-        return _LogGain(score, self.best) if self.failures and not self.method.logarithm else score
+        weighted = self.failures or self.costs
+        return _LogGain(score, self.safe_best) if weighted and not self.method.logarithm else score
 
     def acquisition(self) -> Score:
         return self._score(self.situation(self.space))
@@ -124,15 +126,15 @@ class Toolbox(SingleObjective):
 
     def propose(self, space: Space, rng: np.random.Generator, effort: Effort) -> Array:
         situation = self.situation(space)
-        score = self.penalised(self._score(situation))
+        score = self.per_cost(self.penalised(self._score(situation)))
         around = np.vstack([self.promising(), situation.representers if self.method.looks_ahead else self.leaders])
         found = self.search(score, space, rng, around=around, tried=self.tried, effort=effort)
-        self.leaders = found.rows[:20:4]
+        self.leaders = found.rows[: 4 * PROMISING : 4]
         return found.rows
 
 
 class _LogGain:
-    """The logarithm of what a latent score promises beyond the best, so that the chance of success can weight it."""
+    """The logarithm of what a latent score promises beyond the best, so that cost and failures can weight it."""
 
     def __init__(self, score: Score, best: float) -> None:
         self.score, self.best, self.differentiable = score, best, score.differentiable
