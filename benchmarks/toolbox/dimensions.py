@@ -1,16 +1,19 @@
 """Regret on Hartmann-6 hidden in 100 dimensions. Runs that are saved are not repeated."""
 
 import argparse
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from benchmarks.markdown import print_table
 from benchmarks.race import curves
 from benchmarks.race.methods import method_class
 from benchmarks.toolbox.common import KEPT, configured, kept_run, regret
 from benchmarks.toolbox.problems import HIDDEN, ROTATED
+from nextpoint.engine.auto import Auto
 
-OURS = ["auto", "saas", "embedding"]
+OURS = ["auto", "auto_without_trust_region", "saas", "embedding"]
 PEERS = ["ax", "optuna_gp", "optuna_tpe", "random"]
 STAGES = [50, 75, 100, 150]
 
@@ -26,9 +29,11 @@ def main() -> None:
     for label in OURS + PEERS:
         folder = options.folder if label in OURS else KEPT
         if label in options.run:
-            kind = configured(model={"kind": label}) if label in OURS else method_class(label)
-            for seed in range(options.seeds):
-                kept_run(folder, label, kind, problem, seed, STAGES[-1])
+            model, _, ablated = label.partition("_without_")
+            kind = configured(model={"kind": model}) if label in OURS else method_class(label)
+            with patch.object(Auto, "search_box", return_value=None) if ablated else nullcontext():
+                for seed in range(options.seeds):
+                    kept_run(folder, label, kind, problem, seed, STAGES[-1])
         runs = [run for key, run in sorted(curves.load([folder], label).items()) if key[0] == problem.name]
         if runs:
             reached = min(len(run.values) for run in runs)

@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -12,10 +11,10 @@ from benchmarks.markdown import print_table
 from benchmarks.race.problems import Instance, Point, synthetic
 from benchmarks.toolbox.common import Configured
 from nextpoint.engine import jobs
+from nextpoint.engine.auto import Auto
 from nextpoint.engine.checks.report import calibration
 from nextpoint.engine.planner import LEVEL
-from nextpoint.engine.scores import LogEI
-from nextpoint.engine.single import SingleObjective
+from nextpoint.engine.scores import Score
 from nextpoint.space.axes import Array
 
 NOISES: dict[str, Callable[[Point, np.random.Generator], float]] = {
@@ -44,32 +43,37 @@ def optimised(instance: Instance, seed: int, budget: int) -> tuple[Configured, l
 def coverage(options: argparse.Namespace) -> None:
     rows = []
     for noise in NOISES:
-        for seed in range(options.seeds or 2):
-            method, held = optimised(noisy(noise, seed), seed, options.budget or 400)
+        for seed in range(options.seeds or 1):
+            method, held = optimised(noisy(noise, seed), seed, options.budget or 300)
             raw = calibration(method.snapshot)["value"].forecasts
             rows.append([noise, seed, len(held), f"{raw.coverage:.1%}", f"{np.mean(held):.1%}"])
     print_table("Coverage of 90% intervals", ["noise", "seed", "trials", "raw GP", "corrected"], rows)
 
 
-class _CalibratedEI(LogEI):
-    def __init__(self, planner: SingleObjective) -> None:
-        super().__init__(planner.believed[planner.metric].gp, planner.best)
-        self.stretch = planner.correction.stretch(planner.metric, LEVEL)
+_uncorrected = Auto.acquisition
 
-    def of_moments(self, mean: Array, std: Array) -> tuple[Array, Array, Array]:
-        value, by_mean, by_std = super().of_moments(mean, self.stretch * std)
-        return value, by_mean, self.stretch * by_std
+
+def _calibrated(planner: Auto) -> Score:
+    """The default's acquisition, with the model's standard deviation stretched as its intervals are."""
+    score, stretch = _uncorrected(planner), planner.correction.stretch(planner.metric, LEVEL)
+    plain = score.of_moments
+
+    def of_moments(mean: Array, std: Array) -> tuple[Array, Array, Array]:
+        value, by_mean, by_std = plain(mean, stretch * std)
+        return value, by_mean, stretch * by_std
+
+    score.of_moments = of_moments
+    return score
 
 
 def search(options: argparse.Namespace) -> None:
-    rows, seeds = [], range(options.seeds or 12)
+    rows, seeds = [], range(options.seeds or 8)
     for noise in NOISES:
         regrets = np.empty((2, len(seeds)))
         for calibrated, seed in np.ndindex(regrets.shape):
             instance = noisy(noise, seed)
-            patched = patch.object(SingleObjective, "acquisition", lambda planner: _CalibratedEI(planner))
-            with patched if calibrated else nullcontext():
-                method, _ = optimised(instance, seed, options.budget or 60)
+            with patch.object(Auto, "acquisition", _calibrated if calibrated else _uncorrected):
+                method, _ = optimised(instance, seed, options.budget or 50)
             chosen = jobs.recommend(method.snapshot).parameters
             regrets[calibrated, seed] = instance.true_value(chosen) - instance.optimum
         ratios = np.diff(np.log(regrets), axis=0)[0]

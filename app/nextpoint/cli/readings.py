@@ -88,6 +88,33 @@ def importance(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, u
     note_staleness(found)
 
 
+@app.command()
+def acquisition(
+    name: ExperimentName, point: arguments.Assignments, wait: Wait = 30, as_json: AsJson = False, url: Url = None
+) -> None:
+    """Show how much the search wants to try a point."""
+    experiment = open_experiment(url, name)
+    found = experiment.acquisition([arguments.point(experiment, point) or {}], wait=wait)
+    if as_json:
+        print_json(found.raw)
+        return
+    textbook = {found.quantity: found.quantities[0]} if found.quantity and found.quantities else {}
+    print_fields({"acquisition": found.acquisition, "value": found.values[0]} | textbook)
+    note_staleness(found)
+
+
+@app.command()
+def optimum(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
+    """Show how good the model believes the optimum to be, and how sure it is of the place. --json has samples."""
+    found = open_experiment(url, name).optimum(wait=wait)
+    if as_json:
+        print_json(found.raw)
+        return
+    value = f"{shown(found.value.mean)} (90% within {shown(found.value.lower)} to {shown(found.value.upper)})"
+    print_fields({"optimum": value, "entropy": found.entropy, "  by parameter": found.entropy_by_parameter})
+    note_staleness(found)
+
+
 def print_best(found: "Best") -> None:
     fields: dict[str, object] = {}
     if trial := found.observed:
