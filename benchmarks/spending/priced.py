@@ -26,12 +26,14 @@ class Priced:
     """Its parameter."""
     rungs: tuple[float, ...] = ()
     """Hyperband's fidelities, a factor of 3 apart. The last is the target."""
+    floor: float = 0.0
+    """Regret below this counts as this, as in the race."""
 
     def at_target(self, point: Point) -> Point:
         return point | {self.fidelity["name"]: self.rungs[-1]} if self.fidelity else point
 
     def regret(self, point: Point) -> float:
-        return self.evaluate(self.at_target(point))[0] - self.optimum
+        return max(self.evaluate(self.at_target(point))[0] - self.optimum, self.floor)
 
 
 def augmented_hartmann() -> Priced:
@@ -46,7 +48,7 @@ def augmented_hartmann() -> Priced:
 
     fidelity = {"name": "s", "type": "float", "low": 0, "high": 1}
     rungs = tuple(3.0**power for power in range(-4, 1))
-    return Priced(floats(HARTMANN6.bounds), evaluate, HARTMANN6.optimum, 60, fidelity, rungs)
+    return Priced(floats(HARTMANN6.bounds), evaluate, HARTMANN6.optimum, 60, fidelity, rungs, floor=1e-3)
 
 
 def svm_digits() -> Priced:

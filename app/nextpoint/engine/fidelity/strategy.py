@@ -7,12 +7,13 @@ from nextpoint.engine.advice import advise, expected_gain
 from nextpoint.engine.costs import Costs
 from nextpoint.engine.fidelity.information import Information, peaks
 from nextpoint.engine.fidelity.scale import Scale
-from nextpoint.engine.fitting import Fit
+from nextpoint.engine.fitting import Fit, fit_metric
 from nextpoint.engine.hyperparameters import Prior
 from nextpoint.engine.planner import PROMISING
 from nextpoint.engine.scores import Bound, LogEI, Score, as_score
 from nextpoint.engine.search import BRIEF, Effort, maximize
 from nextpoint.engine.single import PRUDENCE
+from nextpoint.engine.stopped import with_stopped
 from nextpoint.engine.structured.covariance import Trend
 from nextpoint.engine.structured.learning import Structure
 from nextpoint.engine.structured.objective import StructuredFit
@@ -68,7 +69,8 @@ class MultiFidelity(Borrowing):
         scale, results = self.scale, self.results[metric]
         bias = Trend(lambda x: scale.distance(x)[:, None] ** [1, 2])
         own = Structure(self.space, [(bias, BIAS)], scale.inputs, scale.distance)
-        return self.fit_with(own, -scale.distance(results.x), refit)
+        fit = self.fit_with(own, fit_metric, -scale.distance(results.x), refit)
+        return with_stopped(fit, self.space, self.history.stopped, metric)
 
     def promising(self) -> Array:
         return self._leading(self.fits[self.metric], self.target)

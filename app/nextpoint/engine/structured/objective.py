@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from nextpoint.engine.belief import Belief
-from nextpoint.engine.fitting import Fit, Results, fit_metric
+from nextpoint.engine.fitting import Fit, Results
 from nextpoint.engine.structured.learning import NOISE, OUTPUTSCALE, Learnt, Structure, is_due, learn, thinned
 from nextpoint.engine.structured.process import StructuredGP
 from nextpoint.space import Space
@@ -23,7 +23,7 @@ GREATEST_NOISE = 1e12
 class StructuredFit(Fit):
     gp: StructuredGP  # type: ignore[assignment]
     plain: Fit
-    """The default's fit of the same results, which chose the warp."""
+    """A fit of the same results without the structure, which chose the warp."""
     learnt: Learnt
     told_noise: Array
     """The variance that told sems add to a new result, as a polynomial in the distance for its logarithm."""
@@ -31,6 +31,9 @@ class StructuredFit(Fit):
     def noise(self, x: Array) -> Array:
         """The variance of a new result at each row."""
         return self.learnt.noise(x) + np.exp(np.polyval(self.told_noise, self.learnt.structure.distance(x)))
+
+    def fresh_noise(self, mean: Array) -> Array:
+        return np.full(len(mean), np.exp(self.learnt.logs[NOISE]) + np.exp(self.told_noise[-1]))
 
     def belief(self, x: Array) -> Belief:
         return Belief(self.warp, *self.gp.moments(x), self.noise(x))
@@ -44,7 +47,7 @@ class StructuredFit(Fit):
         return {
             "lengthscales": {name: each if len(each) > 1 else each[0] for name, each in lengthscales.items()},
             "outputscale": float(positive[OUTPUTSCALE]),
-            "noise": float(positive[NOISE] + np.exp(self.told_noise[-1])),
+            "noise": self.fresh_noise(np.zeros(1)).item(),
             "warp_softness": self.warp.softness,
         }
 
@@ -54,18 +57,22 @@ def fit_objective(
     results: Results,
     structure_for: Callable[[Fit], Structure],
     *,
+    fit_plain: Callable[..., Fit],
     rank: Array | None = None,
     state: object,
     refit: bool,
 ) -> StructuredFit:
-    """`structure_for` is given the plain fit. Results of a high `rank` are the last to be thinned out."""
+    """`fit_plain` is called as `fit_metric` is, and `structure_for` is given its fit.
+
+    Results of a high `rank` are the last to be thinned out.
+    """
     definition, count = space.definition, len(results)
     sign = definition.objectives[0].sign
     own = state.get("structure") if isinstance(state, dict) else None
     own = own if isinstance(own, dict) else {}
     results = results[thinned(sign * results.values, MOST_RESULTS, rank)]
     due = refit and is_due(own, count)
-    plain = fit_metric(space, results, sign=sign, kernel=definition.model.kernel, state=state, refit=due)
+    plain = fit_plain(space, results, sign=sign, kernel=definition.model.kernel, state=state, refit=due)
     structure, y = replace(structure_for(plain), kernel=plain.gp.kernel), plain.warp.latent(results.values)
     with np.errstate(over="ignore"):
         told = np.minimum(np.nan_to_num(results.sem * plain.warp.slope(results.values)) ** 2, GREATEST_NOISE)

@@ -1,15 +1,17 @@
 """The search of an experiment with relatives."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from nextpoint.engine import start
+from nextpoint.engine.auto import Auto
 from nextpoint.engine.fitting import Fit
 from nextpoint.engine.hyperparameters import Prior
 from nextpoint.engine.planner import Planner
-from nextpoint.engine.single import SingleObjective
+from nextpoint.engine.shape import fit_shaped
 from nextpoint.engine.stopped import with_stopped
 from nextpoint.engine.structured.learning import Structure
 from nextpoint.engine.structured.objective import StructuredFit, fit_objective
@@ -28,6 +30,8 @@ SHARED_RESULTS, EACH_RESULTS = 1200, (100, 400)
 BORROWED_STARTS = 2
 # Gauss-Newton steps in each refit, on how far each relative's function is displaced.
 SHIFT_STEPS = 2
+# In nats: the head start of the model that borrows when a relative's correlation reaches ALIKE, and else its handicap.
+FAVOUR, ALIKE = 3.0, 0.3
 # How many rows a correlation is taken over.
 SURVEYED = 256
 
@@ -40,7 +44,9 @@ class Borrowing(Planner):
 
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__(snapshot)
+        self.correlations: dict[str, float] = {}
         self._refit = False
+        self._joint: StructuredFit | None = None
         self._borrowed: dict[str, Borrowed] = {}
 
     @cached_property
@@ -54,14 +60,16 @@ class Borrowing(Planner):
                 found[name] = Source(self.space, relative, objective, most=most, state=state, refit=self._refit)
         return {name: source for name, source in found.items() if source.shared}
 
-    def fit_with(self, own: Structure, rank: Array | None, refit: bool) -> Fit:
+    def fit_with(self, own: Structure, fit_plain: Callable[..., Fit], rank: Array | None, refit: bool) -> StructuredFit:
         """The objective's fit, with a component for each relative before those of `own`."""
         metric = self.definition.objectives[0].name
         weight = WEIGHT._replace(median=WEIGHT.median / max(len(self.sources), 1))
         shifts = {name: self._stored_shift(name) for name in self.sources}
 
         def fitted(state: object, refit: bool) -> StructuredFit:
-            return fit_objective(self.space, self.results[metric], structure, rank=rank, state=state, refit=refit)
+            return fit_objective(
+                self.space, self.results[metric], structure, fit_plain=fit_plain, rank=rank, state=state, refit=refit
+            )
 
         def structure(plain: Fit) -> Structure:
             self._borrowed = {name: Borrowed(source, plain, shifts[name]) for name, source in self.sources.items()}
@@ -72,7 +80,8 @@ class Borrowing(Planner):
             for (name, each), features in zip(self._borrowed.items(), fit.gp.features[1:], strict=False):
                 shifts[name] = each.next_shift(features, fit.gp.weights)
             fit = fitted(fit.state(), refit=False)
-        return with_stopped(fit, self.space, self.history.stopped, metric)
+        self._joint, self.correlations = fit, self._correlations(fit)
+        return fit
 
     def _stored_shift(self, name: str) -> Array:
         stored, size = self.stored("shifts").get(name), len(self.sources[name].movable)
@@ -95,20 +104,22 @@ class Borrowing(Planner):
         return np.vstack([leading, *(source.best_rows(leading[:2]) for source in self.sources.values())])
 
     def state(self) -> State:
+        if not self._joint:
+            return super().state()
         return super().state() | {
+            "fits": {self.definition.objectives[0].name: self._joint.state()},
             "sources": {name: source.state() for name, source in self.sources.items()},
             "shifts": {name: each.shift.tolist() for name, each in self._borrowed.items()},
         }
 
     def summary(self, fit_seconds: float) -> ModelSummary:
-        return super().summary(fit_seconds).model_copy(update={"related": self._correlations()})
+        return super().summary(fit_seconds).model_copy(update={"related": self.correlations})
 
-    def _correlations(self) -> dict[str, float]:
+    def _correlations(self, fit: StructuredFit) -> dict[str, float]:
         """Of each relative's function with this one, across the space. What is unknown of this one counts against."""
         if not self.sources:
             return {}
-        fit, fidelity = self.fits[self.definition.objectives[0].name], self.definition.fidelity
-        assert isinstance(fit, StructuredFit)
+        fidelity = self.definition.fidelity
         space = self.space.holding({fidelity.parameter: fidelity.target} if fidelity else {})
         rows = np.vstack([space.snapped(fit.results.x[-SURVEYED:]), space.sample(SURVEYED, np.random.default_rng(0))])
         site = fit.gp.at(rows)
@@ -123,8 +134,8 @@ class Borrowing(Planner):
         }
 
 
-class Transfer(Borrowing, SingleObjective):
-    """The default's search, on a model that borrows."""
+class Transfer(Borrowing, Auto):
+    """The default's search, on the model that borrows for as long as that predicts better than the default's own."""
 
     def is_ready(self) -> bool:
         """The starting design ends early once a relative has foretold which of its results is the best."""
@@ -137,7 +148,16 @@ class Transfer(Borrowing, SingleObjective):
     def fit_one(self, metric: str, refit: bool) -> Fit:
         if not self.sources:
             return super().fit_one(metric, refit)
-        return self.fit_with(Structure(self.space, []), None, refit)
+        fit = self.fit_with(Structure(self.space, []), fit_shaped, None, refit)
+        favour = FAVOUR if max(self.correlations.values()) >= ALIKE else -FAVOUR
+        chosen = fit if _predictiveness(fit) + favour > _predictiveness(fit.plain) else fit.plain
+        return with_stopped(chosen, self.space, self.history.stopped, metric)
 
     def promising(self) -> Array:
         return self.tips(super().promising())
+
+
+def _predictiveness(fit: Fit) -> float:
+    """The log density of each result given the others, summed, up to a constant."""
+    mean, variance = fit.gp.leave_one_out()
+    return -0.5 * float(((fit.gp.y - mean) ** 2 / variance + np.log(variance)).sum())
