@@ -3,9 +3,8 @@
 import json
 from typing import Any, ClassVar
 
-from nextpoint.engine import jobs
-
 from benchmarks.race.problems import Parameters, Point
+from nextpoint.engine import jobs
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.points import checked_point
 from nextpoint.spec.work import Completed, Demand, History, Snapshot, State, Suggestion
