@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import erfcx, log_ndtr
+from scipy.special import betaln, erfcx, log_ndtr
 
 from nextpoint.engine.fitting import Results, fit_metric
 from nextpoint.engine.gp import GP
@@ -18,6 +18,8 @@ from nextpoint.space.axes import Array
 MOST_ROWS = 200
 DAMPING = 0.6
 LEAST_PRECISION = 1e-10
+# The weight of the regression's opinion of which parameters matter. It tends to blame one parameter for a slanted edge.
+TRUST = 0.4
 
 
 class Pattern(NamedTuple):
@@ -26,7 +28,7 @@ class Pattern(NamedTuple):
     variance: float
     """Of the latent function. The likelihood adds 1, so a large one makes a sharp edge."""
     handicap: float
-    """In log predictive probability, so that a few unlucky trials do not pass for a pattern."""
+    """In log evidence, so that a few unlucky trials do not pass for a pattern."""
     caution: float
     """The chance of success is raised to this power. Creeping up to an edge, one trial in about this many hits it."""
     safe_share: float
@@ -37,14 +39,16 @@ class Pattern(NamedTuple):
 # A tendency may be no more than bad luck, so it is trusted less than an edge that no trial contradicts.
 PATTERNS = {
     "random": Pattern(1e3, 1.0, handicap=0.0, caution=1.0, safe_share=0.0, sweeps=6),
-    "tendency": Pattern(0.4, 4.0, handicap=2.0, caution=3.0, safe_share=0.5, sweeps=8),
-    "patches": Pattern(0.2, 1e3, handicap=2.0, caution=8.0, safe_share=0.95, sweeps=16),
-    "wall": Pattern(1.0, 1e5, handicap=1.0, caution=8.0, safe_share=0.95, sweeps=20),
+    "tendency": Pattern(0.4, 4.0, handicap=1.5, caution=3.0, safe_share=0.5, sweeps=8),
+    "wall": Pattern(1.0, 1e5, handicap=1.5, caution=8.0, safe_share=0.95, sweeps=20),
 }
 
 
 class Failures:
-    """Takes the pattern that best predicts each outcome from the others. `random` gives one chance everywhere."""
+    """Takes the pattern with the most evidence. `random` gives one chance everywhere.
+
+    Leave-one-out scores would not do: once a false wall steers the search, every random failure near it confirms it.
+    """
 
     def __init__(self, space: Space, succeeded: Array, failed: Array, *, state: object, refit: bool) -> None:
         share = min(1.0, MOST_ROWS / (len(succeeded) + len(failed)))
@@ -54,9 +58,11 @@ class Failures:
         self.fit = fit_metric(space, results, warped=False, state=state, refit=refit)
         """A regression on the outcomes. It cannot draw a sharp edge, but tells which parameters matter."""
         relevance = self.fit.gp.lengthscales**-2
-        diagonal = np.sqrt(relevance.sum() / relevance)
+        diagonal = (TRUST * relevance / relevance.sum() + (1 - TRUST) / len(relevance)) ** -0.5
         classifiers = {pattern: _classifier(x, outcomes, diagonal, pattern) for pattern in PATTERNS.values()}
-        self.pattern = max(classifiers, key=lambda pattern: classifiers[pattern][0])
+        evidence = {pattern: found for pattern, (found, _) in classifiers.items()}
+        evidence[PATTERNS["random"]] += _rarity(len(succeeded), len(failed))
+        self.pattern = max(evidence, key=evidence.__getitem__)
         self.gp = classifiers[self.pattern][1]
 
     def penalty(self) -> Score:
@@ -68,6 +74,11 @@ class Failures:
         return np.exp(self.penalty().values(x) / self.pattern.caution)
 
 
+def _rarity(successes: int, failures: int) -> float:
+    """Random failures seldom take most trials: the log evidence that a Beta(3, 1) prior gains on a flat one."""
+    return float(betaln(successes + 3, failures + 1) - betaln(3, 1) - betaln(successes + 1, failures + 1))
+
+
 def _thinned(rows: Array, share: float) -> Array:
     """The latest rows, and as many spread evenly over the earlier ones."""
     count = math.ceil(share * len(rows))
@@ -76,7 +87,7 @@ def _thinned(rows: Array, share: float) -> Array:
 
 
 def _classifier(x: Array, outcomes: Array, diagonal: Array, pattern: Pattern) -> tuple[float, GP]:
-    """Its leave-one-out score and its latent GP, by expectation propagation with every site updated at once."""
+    """Its log evidence less the handicap, and its latent GP, by parallel expectation propagation."""
     lengthscales = pattern.lengthscale * diagonal
     prior = pattern.variance * correlation("matern52", x, x, lengthscales)
     # Each outcome stands in as a normal observation with this precision, and this mean times the precision.
@@ -87,7 +98,9 @@ def _classifier(x: Array, outcomes: Array, diagonal: Array, pattern: Pattern) ->
         whitener = lapack.dtrtri(cholesky(root[:, None] * prior * root + np.eye(len(x))), lower=True)[0]
         inverse = np.einsum("ij,ij->j", whitener, whitener)
         variance = np.maximum(1 / inverse - 1, 0) / precision
-        mean = (pull / root - whitener.T @ (whitener @ (pull / root)) / inverse) / root
+        whitened = whitener @ (pull / root)
+        solved = whitener.T @ whitened
+        mean = (pull / root - solved / inverse) / root
         total = np.sqrt(variance + 1)
         z = np.minimum(outcomes * mean / total, 8)
         hazard = math.sqrt(2 / math.pi) / erfcx(-z / math.sqrt(2))
@@ -104,4 +117,5 @@ def _classifier(x: Array, outcomes: Array, diagonal: Array, pattern: Pattern) ->
         noise=1 / precision,
         mean=0.0,
     )
-    return float(log_ndtr(z).sum()) - pattern.handicap, gp
+    terms = log_ndtr(z) + np.log(whitener.diagonal()) + (solved**2 / inverse - whitened**2 - np.log(inverse)) / 2
+    return float(terms.sum()) - pattern.handicap, gp
