@@ -39,7 +39,7 @@ def test_the_model_can_be_read(nextpoint, create, name):
     assert "value=0.25 (trial" in nextpoint("best", name, "--wait", 100).out
     _, mean, *_ = nextpoint("predict", name, "x=-1", "y=-1").out.splitlines()[1].split()
     assert float(mean) == pytest.approx(2.25, abs=0.1)
-    assert nextpoint("importance", name).out.splitlines()[1].split()[:2] == ["value", "x"]
+    assert nextpoint("importance", name).out.splitlines()[1].split()[:2] == ["value", "y"]
     assert "calibration.value.leave_one_out" in nextpoint("model", name).out
     assert float(nextpoint("optimum", name).out.split()[1]) == pytest.approx(0, abs=0.3)
     near, far = (float(nextpoint("acquisition", name, x, "y=-1").out.split()[3]) for x in ("x=0.5", "x=-2"))

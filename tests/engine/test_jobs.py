@@ -1,3 +1,5 @@
+import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -61,6 +63,16 @@ def test_a_batch_is_distinct_and_keeps_fixed_values():
     assert len(set(map(point_key, points))) == 24
     assert {point["layers"] for point in points} == {3}
     assert {point.get("momentum") for point in points} <= {0.123, None}
+
+
+@pytest.mark.parametrize("settings", [{}, {"acquisition": {"kind": "pi"}}, {"acquisition": {"kind": "thompson"}}])
+def test_a_model_that_is_sure_of_the_optimum_still_spreads_a_batch(settings):
+    study = Study(floats(2), **settings)
+    for x0, x1 in itertools.product(np.linspace(0, 1, 5).tolist(), repeat=2):
+        study.tell({"x0": x0, "x1": x1}, (x0 - 0.37) ** 2 + (x1 - 0.62) ** 2)
+    rows = [list(point.values()) for point in study.ask(4) + study.ask(4)]
+    assert rows[0] == pytest.approx([0.37, 0.62], abs=0.05)
+    assert min(math.dist(*pair) for pair in itertools.combinations(rows, 2)) > 0.005
 
 
 def test_a_small_grid_is_exhausted_unless_repeats_are_allowed():

@@ -15,6 +15,7 @@ from nextpoint.engine.failures import Failures
 from nextpoint.engine.fitting import Fit, Results, fit_metric
 from nextpoint.engine.scores import Acquisition, Score, Sum
 from nextpoint.engine.search import BRIEF, THOROUGH, Box, Effort, maximize
+from nextpoint.engine.spacing import Spacing
 from nextpoint.engine.stopped import with_stopped
 from nextpoint.space import Space, fill
 from nextpoint.space.axes import Array
@@ -201,6 +202,7 @@ class Planner(ABC):
         if self.history.failed and demands:
             self.write_off(self.space.encode(self.history.failed))
         self._unbelieved = self.space.encode(self.history.pending)
+        self._spacing = Spacing(self.results[self.definition.objectives[0].name].x)
         first = len(self.taken)
         return Round([self._serve(demand, first) for demand in demands], state, summary, advice)
 
@@ -214,8 +216,11 @@ class Planner(ABC):
             else:
                 if len(self._unbelieved):
                     self.believe(self._unbelieved)
+                    if not self.definition.allow_repeats:
+                        self._spacing.add(self._unbelieved)
                     self._unbelieved = self._unbelieved[:0]
-                point = self._take(space, self.propose(space, self.random(), self.efforts[len(self.taken) > first]))
+                rows = self.propose(space, self.random(), self.efforts[len(self.taken) > first])
+                point = self._take(space, self._spacing.clear_first(rows))
             if point is None:
                 break
             self._unbelieved = row = space.encode([point])
