@@ -32,7 +32,7 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
         placed(each.parameters) | {"opacity": max(near, 0.4), **about(each)}
         for each, near in around.nearest(section.grid)
     ]
-    edged = {"filled": True, "stroke": "#222", "strokeWidth": 0.8}
+    edged: dict[str, Any] = {"filled": True, "stroke": "#222", "strokeWidth": 0.8}
     overlays = [
         parts.marks(told)
         .mark_point(color="white", size=36, **edged)
@@ -45,7 +45,7 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
         ),
     ]
     minimised = any(each.name == cut.metric and each.sign < 0 for each in story.definition.objectives)
-    surfaces = [
+    surfaces: list[tuple[str, list[float], str, dict[str, Any]]] = [
         (
             f"Mean of {short(cut.metric)}",
             section.mean,

@@ -1,5 +1,7 @@
 """Learning curves: what trials reported along the way."""
 
+from typing import Any
+
 import altair as alt
 
 from nextpoint.charts import parts
@@ -21,7 +23,7 @@ def curves(story: Story, options: ChartOptions, reported: list[Curve]) -> alt.To
     records = {record.id: record for record in story.records}
     counting = (record for record in story.records if record.counts)
     best = max(counting, key=lambda record: objective.sign * record.values[objective.name], default=None)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for curve in reported:
         record = records[curve.trial]
         reports = parts.thinned([report for report in curve.reports if metric in report.values], MOST_STEPS)

@@ -1,5 +1,7 @@
 """Whether the model's past predictions held."""
 
+from typing import Any
+
 import altair as alt
 
 from nextpoint.charts import parts
@@ -31,7 +33,7 @@ def forecasts(story: Story, options: ChartOptions, report: ModelReport) -> alt.T
     ]
     x = ruler.x("observed", width, title=f"Observed {short(metric)}")
     y, low = (ruler.y(field, HEIGHT, title=f"Predicted {short(metric)}") for field in ("predicted", "lower"))
-    dashed = {"color": GUIDE, "strokeDash": [4, 4], "strokeWidth": 1}
+    dashed: dict[str, Any] = {"color": GUIDE, "strokeDash": [4, 4], "strokeWidth": 1}
     diagonal = [{"observed": end, "predicted": end} for end in (ruler.low, ruler.high)]
     against = alt.layer(
         parts.marks(diagonal).mark_line(**dashed).encode(x=x, y=y),

@@ -1,5 +1,7 @@
 """How much each parameter matters."""
 
+from typing import Any
+
 import altair as alt
 
 from nextpoint.charts import parts
@@ -18,7 +20,7 @@ def importance(story: Story, options: ChartOptions, found: Importance) -> alt.To
     rows = []
     for row, (name, share) in enumerate(shares.items()):
         main, total = found.main_effects[metric][name], found.total_effects[metric][name]
-        facts = [("share", f"{share:.1%}"), ("first-order index", main), ("total index", total)]
+        facts: list[tuple[str, Any]] = [("share", f"{share:.1%}"), ("first-order index", main), ("total index", total)]
         place = {"row": row, "top": row - 0.32, "bottom": row + 0.32, "zero": 0}
         alone = share * main / total if total else 0
         rows.append(place | {"share": share, "alone": alone, "text": f"{share:.0%}", "tip": tip(short(name), facts)})

@@ -71,12 +71,11 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         )
         .add_params(pointed)
     )
-    tick_text = {"align": "right", "dx": -6, "fontSize": 11}
     layers = [
         lines,
         parts.marks(names).mark_rule(color=GUIDE).encode(x=x),
         parts.marks(ticks).mark_tick(color=GUIDE, orient="horizontal", size=7, opacity=1).encode(x=x, y=y),
-        parts.marks(ticks).mark_text(color=INK, **tick_text).encode(x=x, y=y, text="text:N"),
+        parts.marks(ticks).mark_text(color=INK, align="right", dx=-6, fontSize=11).encode(x=x, y=y, text="text:N"),
         parts.marks(names)
         .mark_text(color=INK, fontWeight=600, fontSize=12)
         .encode(x=x, y=alt.value(-12), text="text:N"),

@@ -1,6 +1,7 @@
 """Several objectives: the Pareto front, and how its hypervolume has grown."""
 
 from dataclasses import replace
+from typing import Any
 
 import altair as alt
 import moocore
@@ -69,7 +70,7 @@ def hypervolume(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         reference = fronts.reference_point(losses, signs * np.array([each.threshold for each in objectives], float))
         if not np.isfinite(np.prod(reference - losses.min(axis=0))):
             raise Conflict("These values have no hypervolume that a float can hold.")
-    rows = []
+    rows: list[dict[str, Any]] = []
     for index in parts.thinned(range(len(counting)), MOST_VOLUMES):
         volume, trial = fronts.hypervolume(losses[: index + 1], reference), counting[index].id
         rows.append({"x": trial, "y": volume, "tip": tip(f"Up to trial {trial}", [("hypervolume", volume)])})

@@ -43,7 +43,8 @@ class Ruler:
     def of_parameter(cls, parameter: Parameter) -> "Ruler":
         if isinstance(parameter, ChoiceParameter):
             return replace(cls.of_choices(parameter.name, parameter.values), index_of=parameter.index_of)
-        return cls(parameter.name, *parameter.bounds, parameter.log, parameter.type == "int")._opened()
+        low, high = parameter.bounds
+        return cls(parameter.name, low, high, parameter.log, parameter.type == "int")._opened()
 
     @classmethod
     def of_values(cls, title: str, values: Iterable[float], scale: str = "linear", *, whole: bool = False) -> "Ruler":
@@ -129,5 +130,11 @@ class Ruler:
         # JSON's strings are also Vega's, so a label cannot leave its quotes.
         labels = f"{json.dumps(list(map(literal, self.labels)))}[datum.value]" if self.labels else NUMBER_LABEL
         ticks = self.ticks(max(round(most), 3))
-        usual = {"title": literal(short(self.title, 48)), "labelExpr": labels, "values": ticks, "grid": not self.labels}
-        return alt.Axis(**usual | {"labelOverlap": not self.labels, "labelFlush": False, "labelPadding": 4} | options)
+        usual: dict[str, Any] = {
+            "title": literal(short(self.title, 48)),
+            "labelExpr": labels,
+            "values": ticks,
+            "grid": not self.labels,
+        }
+        options = usual | {"labelOverlap": not self.labels, "labelFlush": False, "labelPadding": 4} | options
+        return alt.Axis(**options)

@@ -17,7 +17,7 @@ EPOCHS = 12
 WORKERS = 4
 # An epoch takes a millisecond or two, which nobody could watch.
 EPOCH_PAUSE_SECONDS = 0.05
-PARAMETERS = [
+PARAMETERS: list[dict[str, Any]] = [
     {"name": "learning_rate", "type": "float", "low": 0.005, "high": 5, "log": True},
     {"name": "width", "type": "int", "low": 4, "high": 256, "log": True},
     {"name": "weight_decay", "type": "float", "low": 1e-6, "high": 0.1, "log": True},
@@ -82,7 +82,7 @@ def tune(client: Client) -> None:
     )
 
     @np.errstate(all="ignore")  # A run that diverges gives NaN, and so is told as failed.
-    def evaluate(trial: Trial, width: int, activation: str, **descent: float) -> dict[str, float] | None:
+    def evaluate(trial: Trial, width: int, activation: str, **descent: Any) -> dict[str, float] | None:
         network = Network(width, activation)
         for epoch in network.train(*training, EPOCHS, **descent):
             time.sleep(EPOCH_PAUSE_SECONDS)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Self, get_args
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Fit:
     logs: Array
     """The hyperparameters, laid out as in `hyperparameters`."""
 
-    def believing(self, x: Array) -> "Fit":
+    def believing(self, x: Array) -> Self:
         """As if the function were known to equal its posterior mean at these rows: how running trials are counted."""
         return replace(self, gp=self.gp.given(x, self.gp.moments(x)[0])) if len(x) else self
 

@@ -56,7 +56,7 @@ def bootstrap(
     if "prior" in settings:
         settings["prior"] = arguments.numbers(settings["prior"])
     if not file:
-        fields = {"statistic": "difference", "predictions": predictions} | settings
+        fields: Given = {"statistic": "difference", "predictions": predictions} | settings
         printing.output(connect(url).bootstrap(**fields).raw, as_json, printing.print_bootstrap)
         return
 

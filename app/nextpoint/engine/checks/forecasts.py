@@ -41,8 +41,8 @@ class Forecasts:
         linear = np.isnan(columns["softness"])
         warps = []
         for rows, fixed in ((np.flatnonzero(~linear), {}), (np.flatnonzero(linear), {"softness": None})):
-            stacked: dict = {name: column[rows] for name, column in columns.items()}
-            warps.append((rows, Warp(**stacked | fixed)))
+            stacked: dict = {name: column[rows] for name, column in columns.items()} | fixed
+            warps.append((rows, Warp(**stacked)))
         return cls(observed, mean, np.sqrt(variance), warps)
 
     def __len__(self) -> int:

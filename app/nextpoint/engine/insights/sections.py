@@ -38,7 +38,8 @@ def sections(snapshot: Snapshot, viewpoint: Viewpoint, metric: str, planes: list
     predictions = predict(snapshot, points, LEVEL)
     if not predictions or metric not in predictions[0]:
         raise Conflict(f"There are too few results for a model of {metric!r}. Tell more first.")
-    name, worths = None, [None] * len(points)
+    name = None
+    worths: list[float | None] = [None] * len(points)
     if len(planes[0]) == 1 and not definition.integral:
         found = acquisition(snapshot, points)
         name, worths = found.acquisition, _relative(definition, points, found.values)

@@ -75,7 +75,7 @@ class Measure:
 
     @cached_property
     def colouring(self) -> Array:
-        return np.linalg.inv(self.whitening)
+        return np.linalg.inv(self.whitening).astype(float)
 
     def whitened(self, x: Array) -> Array:
         return (x - self.centre) @ self.whitening

@@ -95,7 +95,7 @@ def learn(structure: Structure, x: Array, y: Array, told: Array, *, count: int, 
     """`y` is standardised, `told` holds known noise variances, and `count` is the number of results before thinning."""
     prior, stored = structure.priors(), state.get("logs")
     fits = isinstance(stored, list) and len(stored) == len(prior.centre) and isinstance(state.get("count"), int)
-    warm = [np.clip(stored, prior.low, prior.high)] if fits else []
+    warm = [np.clip(np.array(stored), prior.low, prior.high)] if fits else []
     if warm and not (refit and is_due(state, count)):
         return Learnt(structure, warm[0], state["count"])
     kept = thinned(y, LEARN_FROM, -structure.distance(x))

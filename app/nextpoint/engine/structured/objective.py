@@ -21,7 +21,7 @@ GREATEST_NOISE = 1e12
 
 @dataclass(frozen=True, slots=True)
 class StructuredFit(Fit):
-    gp: StructuredGP  # type: ignore[assignment]
+    gp: StructuredGP
     plain: Fit
     """A fit of the same results without the structure, which chose the warp."""
     learnt: Learnt

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import torch
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.optimize import minimize
 
-from nextpoint.engine.gp import LEAST_VARIANCE
+from nextpoint.engine.gp import GP, LEAST_VARIANCE
 from nextpoint.engine.scores import Bound, Score
 from nextpoint.engine.toolbox.network import Network
 from nextpoint.engine.toolbox.regression import Regression
@@ -58,7 +59,7 @@ class LastLayer:
     def given(self, x: Array, y: Array, noise: Array | float = 0.0) -> "LastLayer":
         std = np.sqrt(np.maximum(np.broadcast_to(noise, len(x)), self.least_noise))
         features = _features(self.network.activations(x)) / std[:, None]
-        factor = np.linalg.qr(np.vstack([self.factor.T, features]), mode="r").T
+        factor = np.transpose(np.linalg.qr(np.vstack([self.factor.T, features]), mode="r"))
         step = cho_solve((factor, True), features.T @ (y / std - features @ self.weights))
         return replace(self, factor=factor, weights=self.weights + step)
 
@@ -100,4 +101,4 @@ def _features(activations: list[Array]) -> Array:
 
 def _path(layer: LastLayer, rng: np.random.Generator) -> Score:
     offset = solve_triangular(layer.factor.T, rng.standard_normal(len(layer.weights)))
-    return Bound(replace(layer, weights=layer.weights + offset), 0.0)
+    return Bound(cast(GP, replace(layer, weights=layer.weights + offset)), 0.0)

@@ -88,5 +88,6 @@ def _merged(mine: Parameter | None, theirs: Parameter) -> Parameter:
     fields = (mine or theirs).model_dump(exclude_none=True, exclude={"when"})
     if isinstance(mine, CategoricalParameter) and isinstance(theirs, ChoiceParameter):
         others = [value for value in theirs.values if not mine.allows(value)]
-        return CategoricalParameter.model_construct(**fields | {"values": [*mine.values, *others]})
+        fields["values"] = [*mine.values, *others]
+        return CategoricalParameter.model_construct(**fields)
     return type(mine or theirs).model_validate(fields)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, pointer
 from nextpoint.service import paging, telling
@@ -92,8 +93,8 @@ def _point(definition: Definition, row: Row) -> Point:
 
 
 def _observation(row: Row) -> Observation:
-    state = row.told.state if row.has_result else "completed"
-    return Observation.model_construct(**(dict(row.told) | {"state": state}))
+    fields: dict[str, Any] = dict(row.told) | {"state": row.told.state if row.has_result else "completed"}
+    return Observation.model_construct(**fields)
 
 
 def _signature(point: Point, values: Mapping[str, float] | None) -> Hashable:
@@ -119,7 +120,8 @@ def _tell(tx: Transaction, experiment: ExperimentRow, trial: TrialRow, row: Row,
         used = used if _changed(told.parameters, trial.suggested_parameters, DIGITS_SHOWN_AT_LEAST) else {}
     held = trial.parameters | (trial.values or {}) | {"state": trial.state, "cost": trial.cost, "zero": trial.zero}
     differences = used | _changed(told.values, trial.values) | _changed({"cost": told.cost, "zero": told.zero}, held)
-    differences |= {f"sem.{name}": error for name, error in _changed(told.sem, trial.sem).items()}
+    errors = told.sem if isinstance(told.sem, dict) else None  # A table has a column of sems for each metric.
+    differences |= {f"sem.{name}": error for name, error in _changed(errors, trial.sem).items()}
     if trial.state not in (told.state, "discarded", "stopped"):
         differences = {"state": told.state} | differences
     if differences:

@@ -149,7 +149,7 @@ class _Parser:
         return {"group_names": names, "groups": class_names.match(groups, names)[codes]}
 
     def _regression(self) -> Regression:
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for role in self.choice.keys() & {"label", "mean", "std", "lower", "upper"}:
             self.table.check_single(self._column(role))
             arrays["labels" if role == "label" else role] = self._numbers(self._column(role), "as_written")
@@ -270,4 +270,4 @@ class _Parser:
 
 
 def _in_any_place(flags: np.ndarray) -> np.ndarray:
-    return flags if flags.ndim == 1 else flags.any(axis=1)
+    return flags if flags.ndim == 1 else np.asarray(flags.any(axis=1))
