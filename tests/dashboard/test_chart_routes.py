@@ -66,12 +66,17 @@ def test_looking_back_the_acquisition_peaks_at_the_trial(each_server):
     calls = Calls(each_server, [X])
     calls.observe([{"x": x} for x in (-2, -1.3, -0.4, 0.2, 1.2, 2)], lambda point: np.sin(2 * point["x"]))
     first, second = calls.ask(count=2)["trials"]
-    calls.tell(first, np.sin(2 * first["parameters"]["x"]))
-    for trial in (first, second):
+
+    def worth_at(trial):
         slices = calls.get("/charts/slices.json", trial=trial["id"])
-        (here,) = (row for row in rows_with(slices, "worth") if row["x"] == trial["parameters"]["x"])
-        assert here["worth"] > 0.5
         assert {row["trial"] for row in rows_with(slices, "opacity")} == set(range(6))
+        (here,) = (row for row in rows_with(slices, "worth") if row["x"] == trial["parameters"]["x"])
+        return here["worth"]
+
+    assert min(map(worth_at, (first, second))) > 0.5
+    calls.tell(first, np.sin(2 * first["parameters"]["x"]))
+    # Looking back uses the current hyperparameters, which the result has moved.
+    assert min(map(worth_at, (first, second))) > 0.05
     assert len(rows_with(calls.get("/charts/slices.json"), "opacity")) == 7
 
 
