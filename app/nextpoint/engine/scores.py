@@ -108,7 +108,7 @@ class LogEI(MomentScore, LogExpectedImprovement):
 
 
 class NoisyLogEI(LogEI):
-    """Log EI, times the share of a new result's variance that is the function's and not the noise's.
+    """Log EI, times the squared share of a new result's variance that is the function's and not the noise's.
 
     Plain EI keeps returning to a noisy incumbent, where one more result teaches next to nothing. Huang et al. 2006
     damp it for the same reason, by another factor.
@@ -121,11 +121,11 @@ class NoisyLogEI(LogEI):
     def of_moments(self, mean: Array, std: Array) -> tuple[Array, Array, Array]:
         value, by_mean, by_std = super().of_moments(mean, std)
         total = std * std + self.noise
-        return value + np.log(std * std / total), by_mean, by_std + 2 * self.noise / (std * total)
+        return value + 2 * np.log(std * std / total), by_mean, by_std + 4 * self.noise / (std * total)
 
     def forward(self, X: torch.Tensor) -> torch.Tensor:
         variance = self._mean_and_sigma(X)[1].view(X.shape[:-2]) ** 2
-        return super().forward(X) + torch.log(variance / (variance + self.noise))
+        return super().forward(X) + 2 * torch.log(variance / (variance + self.noise))
 
 
 class LogProbability(MomentScore):

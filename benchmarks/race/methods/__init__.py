@@ -13,6 +13,12 @@ METHODS = {
     "optuna_tpe": "optuna_samplers:OptunaTPE",
     "random": "optuna_samplers:RandomSearch",
     "botorch": "stock_botorch:StockBoTorch",
+    "no_warp": "ablations:NoWarp",
+    "no_trend": "ablations:NoTrend",
+    "no_tilt": "ablations:NoTilt",
+    "no_local_step": "ablations:NoLocalStep",
+    "no_damping": "ablations:NoDamping",
+    "wide_start": "ablations:WideStart",
 }
 
 
