@@ -16,7 +16,7 @@ import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.markdown import print_table
-from benchmarks.server import PATIENCE_SECONDS, ServedExperiment, Server, serve
+from benchmarks.server import PATIENCE_SECONDS, ServedExperiment, Server, serve, wait_for_rest
 
 NAMES = [f"x{index}" for index in range(6)]
 PARAMETERS = [{"name": name, "type": "float", "low": 0, "high": 1} for name in NAMES]
@@ -126,6 +126,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=8, help="of each of the four phases of workers")
     arguments = parser.parse_args()
     with serve() as server, sync_playwright() as playwright:
+        wait_for_rest(server)
         big = filled(server, arguments.trials, asked_by=WORKERS)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         url = f"{str(server.http.base_url).rstrip('/')}/#/experiments/{big.name}"

@@ -31,7 +31,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
 from benchmarks.markdown import print_table
-from benchmarks.server import ServedExperiment, Server, serve
+from benchmarks.server import ServedExperiment, Server, serve, wait_for_rest
 from nextpoint import Client
 
 STEPS = ["upload", "scores", "temperature", "conformal"]
@@ -138,18 +138,6 @@ def counted_twice(server: Server) -> int:
         for mapped in process.memory_maps():
             sizes[mapped.path].append(mapped.rss - mapped.anonymous)
     return sum(sum(copies) - max(copies) for copies in sizes.values())
-
-
-def wait_for_rest(server: Server) -> None:
-    """Until its processes have all started and have nothing to do."""
-
-    def cpu_seconds() -> float:
-        return sum(sum(each.cpu_times()[:2]) for each in [server.process, *server.process.children(recursive=True)])
-
-    before = -1.0
-    while (now := cpu_seconds()) - before > 0.03:
-        before = now
-        time.sleep(0.5)
 
 
 def compare(server: Server, client: Client, file: Path, repeats: int) -> list[float]:

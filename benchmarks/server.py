@@ -63,6 +63,19 @@ def serve() -> Iterator[Server]:
             process.wait()
 
 
+def wait_for_rest(server: Any) -> None:
+    """Until its processes have all started and have nothing to do, so that a timing leaves out their imports."""
+    parent = psutil.Process(server.process.pid)
+
+    def cpu_seconds() -> float:
+        return sum(sum(each.cpu_times()[:2]) for each in [parent, *parent.children(recursive=True)])
+
+    before = -1.0
+    while (now := cpu_seconds()) - before > 0.03:
+        before = now
+        time.sleep(0.5)
+
+
 def _answers(http: httpx.Client) -> bool:
     try:
         return http.get("/healthz").is_success

@@ -6,6 +6,7 @@ startup     from starting the server to its first answer
 memory      the server and its compute processes together
 rounds      latency over a long experiment, alone and beside a busy process
 
+No side's imports are timed, except in `startup` and `rounds`.
 The peers use the threads that the environment allows them (OMP_NUM_THREADS).
 """
 
@@ -26,7 +27,7 @@ import numpy as np
 from benchmarks.markdown import print_table
 from benchmarks.race.methods import Method, method_class
 from benchmarks.race.problems import Instance, synthetic
-from benchmarks.server import ServedExperiment, serve
+from benchmarks.server import ServedExperiment, serve, wait_for_rest
 
 FUNCTIONS = {
     6: synthetic.HARTMANN6.shifted(0),
@@ -76,6 +77,7 @@ def suggestion(options: argparse.Namespace) -> None:
     for dimensions, size in product(options.dimensions, options.sizes):
         function = FUNCTIONS[dimensions]
         with serve() as server:
+            wait_for_rest(server)
             experiment = ServedExperiment(server, function.parameters, 0)
             ours = _median_latency(experiment, function, size, options.repeats)
         row = [dimensions, size, _milliseconds(ours)]
@@ -96,6 +98,7 @@ def ready(options: argparse.Namespace) -> None:
     function, size = FUNCTIONS[6], min(options.sizes)
     asks, tells = [], []
     with serve() as server:
+        wait_for_rest(server)
         experiment = ServedExperiment(server, function.parameters, 0)
         _import_random(experiment, function, size)
         trials = experiment.ask(1)

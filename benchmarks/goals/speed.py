@@ -15,7 +15,7 @@ from benchmarks.goals.peers import Ax
 from benchmarks.goals.problems import TIMED, Problem, Values
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import Point
-from benchmarks.server import PATIENCE_SECONDS, serve
+from benchmarks.server import PATIENCE_SECONDS, serve, wait_for_rest
 
 BATCH = 10
 Results = list[tuple[Point, Values]]
@@ -66,6 +66,7 @@ def main() -> None:
     options = parser.parse_args()
     results, seconds = {}, {}
     with serve() as server:
+        wait_for_rest(server)
         client = nextpoint.Client(str(server.http.base_url))
         for count, problem in TIMED.items():
             experiment = client.create_experiment(**definition_of(problem, 0) | {"name": uuid.uuid4().hex})

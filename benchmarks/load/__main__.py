@@ -11,9 +11,10 @@ import numpy as np
 import typer
 
 from benchmarks.load import crowd, faults, latency, scale, schema
-from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres, wait_until_idle
+from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import PROBLEMS
+from benchmarks.server import wait_for_rest
 
 PROBLEM = "hartmann6"
 QUICK_WORKERS, QUICK_TRIALS = 16, 300
@@ -96,12 +97,12 @@ def run_speed(
     for kind in get_args(DatabaseKind):
         with deploy(kind, **AS_SHIPPED) as deployment:
             for seed, instance in enumerate(instances[:seeds]):
-                wait_until_idle(deployment.servers[0])
+                wait_for_rest(deployment.servers[0])
                 definition = {"parameters": instance.parameters, "max_trials": QUICK_TRIALS, "seed": seed}
                 quick = crowd.run(deployment, QUICK_WORKERS, instance.true_value, **definition)
                 note(f"nextpoint, {kind}", seed, quick.seconds, min(row.score for row in quick.stored.trials))
                 violations += quick.violations
-            wait_until_idle(deployment.servers[0])
+            wait_for_rest(deployment.servers[0])
             outcomes[kind] = latency.run(deployment, workers=SLOW_WORKERS, seconds=seconds, seed=0)
             violations += outcomes[kind].violations
     columns = [_latency_figures(outcome) for outcome in outcomes.values()]

@@ -120,21 +120,6 @@ def metric(server: Server, name: str, **labels: str) -> float:
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
-def wait_until_idle(server: Server) -> None:
-    """Until its compute processes have started, so that a timing leaves out their imports."""
-
-    def is_idle() -> bool:
-        started = children(server.process)
-        processes = [psutil.Process(server.process.pid), *started]
-        try:
-            resting = all(process.status() == "sleeping" and process.cpu_percent(0.2) < 10 for process in processes)
-        except psutil.NoSuchProcess:
-            return False
-        return resting and children(server.process) == started
-
-    wait_until(is_idle, 600)
-
-
 def together(count: int, work: Callable[[int], None]) -> None:
     """`work(index)` in a thread each. Raises the first failure."""
     with ThreadPoolExecutor(count) as threads:

@@ -10,9 +10,10 @@ from typing import Any
 import psutil
 from sqlalchemy import Table, insert, literal, select
 
-from benchmarks.load.deployment import Deployment, children, wait_until_idle
+from benchmarks.load.deployment import Deployment, children
 from benchmarks.load.worker import EXPERIMENTS, Connection, Json
 from benchmarks.race.problems import PROBLEMS
+from benchmarks.server import wait_for_rest
 from nextpoint.store.base import Base
 from nextpoint.store.database import Database, Transaction
 from tests.servers import wait_until
@@ -35,7 +36,7 @@ def fill(deployment: Deployment, count: int) -> None:
         observations = [{"parameters": point, "value": problem.true_value(point)} for point in points]
         connection.post(f"{EXPERIMENTS}/e0/observations", {"observations": observations})
         connection.post(f"{EXPERIMENTS}/e0/ask", {"count": RUNNING_EACH, "wait": 120})
-    wait_until_idle(deployment.servers[0])
+    wait_for_rest(deployment.servers[0])
     tables = Base.metadata.tables
     with closing(Database(deployment.database)) as database, database.write() as tx:
         for index in range(1, count):

@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import synthetic
-from benchmarks.server import ServedExperiment, serve
+from benchmarks.server import ServedExperiment, serve, wait_for_rest
 from benchmarks.toolbox.common import random_results
 
 FUNCTION = synthetic.styblinski_tang_in(10).shifted(0)
@@ -15,6 +15,7 @@ FUNCTION = synthetic.styblinski_tang_in(10).shifted(0)
 
 def measure(kind: str, size: int, rounds: int) -> list[str]:
     with serve() as server:
+        wait_for_rest(server)
         peak, over = [0], threading.Event()
 
         def watch() -> None:
