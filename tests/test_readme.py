@@ -1,0 +1,53 @@
+"""The README's snippets run as printed, and every link in the manual leads somewhere."""
+
+import ast
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nextpoint.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def snippets(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_worker_finds_the_optimum(server):
+    (worker,) = snippets("README.md", "python")
+    printed = subprocess.check_output([sys.executable, "-c", worker], env=os.environ | {"NEXTPOINT_URL": server.url})
+    assert ast.literal_eval(printed.decode()) == pytest.approx({"x": 2, "y": -1}, abs=0.2)
+
+
+def test_the_curl_commands_work(server):
+    (commands,) = [each for each in snippets("README.md", "sh") if each.startswith("curl")]
+    for command in commands.replace("localhost:8000", f"localhost:{server.port}").splitlines():
+        reply = json.loads(subprocess.check_output(["sh", "-c", f"{command} --silent --fail-with-body"]))
+    assert reply["observed"]["values"] == {"value": 0.31}
+
+
+def test_the_definition_in_the_tuning_page_is_accepted(server, name):
+    (definition,) = snippets("docs/tuning.md", "json")
+    assert server.http.post("/v1/experiments", json=json.loads(definition) | {"name": name}).status_code == 201
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_setting_is_documented():
+    documented = set(re.findall(r"^\| `NEXTPOINT_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
+    assert documented == {name.upper() for name in Settings.model_fields}
