@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.race.problems import PROBLEMS
-from nextpoint.engine import jobs
+from nextpoint.engine import jobs, penalties
 from nextpoint.spec.points import point_key
 from tests.engine.driver import BRANIN, BRANIN_BEST, Study, branin, floats
 from tests.shared_data import shared_file
@@ -44,6 +44,37 @@ def test_a_huge_penalty_on_a_tenth_of_the_space_costs_little(region, penalty):
     # Clean runs end under 1e-3, and random search near 1.
     assert study.values.min() - BRANIN_BEST < 5e-3
     assert all_finite(study, [{"x": 9.0, "y": 14.0}, {"x": 0.0, "y": 7.0}])
+    assert branin(jobs.recommend(study.snapshot).parameters) - BRANIN_BEST < 5e-2
+
+
+@pytest.mark.parametrize(
+    ("values", "direction", "kept"),
+    [
+        ([1e9, 3, 1, 2, 1e9, 40], "minimize", [3, 1, 2, 40]),
+        ([3, 1, 2, 5e4, 1e30, 7], "minimize", [3, 1, 2, 7]),
+        ([0.3, -1e9, 0.1, 0.2], "maximize", [0.3, 0.1, 0.2]),
+        ([0.3, -1e9, 0.1, 0.2], "minimize", None),  # A great gain.
+        ([9, 4, 7, 5, 8, 1e-3, 1e-9, 0, 1e-10, 1e-8, 1e-9, 1e-9], "minimize", None),  # Convergence.
+        ([1e6, 1e4, 1, 100, 1e8, 0], "minimize", None),  # A steep slope.
+        ([0, 0, 0, 0, 1, 1], "minimize", None),  # A plateau gives no scale.
+    ],
+)
+def test_which_results_are_penalties(values, direction, kept):
+    study = Study(floats(1), objectives=[{"direction": direction}])
+    for index, value in enumerate(values):
+        study.tell({"x0": index / 20}, value)
+    cleaned = penalties.as_failures(study.snapshot)
+    assert (cleaned and [trial.values["value"] for trial in cleaned.history.completed]) == kept
+
+
+def test_predictions_still_show_a_cliff_that_the_search_avoids():
+    study = Study(floats(1))
+    for x in (0.5, 0.1, 0.3, 0.9, 0.2, 0.4, 0.6, 0.8, 0.85, 0.95, 1.0):
+        study.tell({"x0": x}, 100 * (x > 0.7) + 0.01 * (x - 0.25) ** 2)
+    assert study.ask()[0]["x0"] < 0.7
+    low, high = (each["value"].mean for each in jobs.predict(study.snapshot, [{"x0": 0.25}, {"x0": 0.92}], 0.9))
+    assert low < 1
+    assert high > 50
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-12, 0), (1e200, 0), (1, 1e6), (3, -500)])

@@ -1,10 +1,12 @@
 """What compute processes call. Each job is a pure function of its arguments, and runs alone in its process."""
 
 import logging
+from dataclasses import replace
 
 import torch
 from threadpoolctl import threadpool_limits
 
+from nextpoint.engine import penalties
 from nextpoint.engine.strategies import strategy_for
 from nextpoint.space import fill
 from nextpoint.spec.base import Point
@@ -18,6 +20,9 @@ log = logging.getLogger(__name__)
 def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Round:
     """Without `refit` the stored hyperparameters are used as they are. A failing model gives `fallback` suggestions."""
     try:
+        if cleaned := penalties.as_failures(snapshot):
+            answer = strategy_for(cleaned).suggest(demands, refit)
+            return replace(answer, state={penalties.STATE: answer.state})
         return strategy_for(snapshot).suggest(demands, refit)
     except Exception as error:
         log.exception("the model of %s failed", snapshot.definition.name)
@@ -31,7 +36,7 @@ def predict(snapshot: Snapshot, points: list[Point], level: float) -> list[dict[
 
 def recommend(snapshot: Snapshot) -> Recommendation | None:
     """The point that the model would bet on, tried or not. None before the first result."""
-    return strategy_for(snapshot).recommend()
+    return strategy_for(penalties.as_failures(snapshot) or snapshot).recommend()
 
 
 def warm_up() -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nextpoint.engine import penalties
 from nextpoint.engine.insights.reading import fitted_planner
 from nextpoint.engine.planner import CHUNK
 from nextpoint.engine.scores import as_score
@@ -14,8 +15,8 @@ from nextpoint.spec.work import Snapshot
 
 
 def acquisition(snapshot: Snapshot, points: list[Point]) -> AcquisitionValues:
-    planner = fitted_planner(snapshot)
-    space, history = planner.space, snapshot.history
+    planner = fitted_planner(penalties.as_failures(snapshot) or snapshot)
+    space, history = planner.space, planner.history
     if history.failed:
         planner.write_off(space.encode(history.failed))
     if history.pending:

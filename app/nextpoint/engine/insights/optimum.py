@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
+from nextpoint.engine import penalties
 from nextpoint.engine.insights.reading import fitted_planner, target_space
 from nextpoint.engine.planner import LEVEL, Planner
 from nextpoint.engine.scores import LogProbability, Score
@@ -22,7 +23,7 @@ def optimum(snapshot: Snapshot, samples: int) -> Optimum:
     definition = snapshot.definition
     if len(definition.objectives) > 1:
         raise Conflict("Several objectives have a Pareto front and no one optimum. See GET /best.")
-    planner, metric = fitted_planner(snapshot), definition.objectives[0].name
+    planner, metric = fitted_planner(penalties.as_failures(snapshot) or snapshot), definition.objectives[0].name
     space, rng, fit = target_space(planner), planner.random(), planner.fits[metric]
     rows = _candidates(planner, space, rng)
     drawn = {name: draws(each.gp, rows, samples, rng) for name, each in planner.fits.items()}

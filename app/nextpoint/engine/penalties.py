@@ -1,0 +1,53 @@
+"""Results that stand for a failure: a sentinel such as 1e9, or the loss of a run that diverged.
+
+The search treats them as failed trials, since no smooth model can follow a cliff. Predictions still use every result.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextpoint.engine.warp import HUGE
+from nextpoint.space.axes import Array
+from nextpoint.spec.work import Snapshot
+
+STATE = "without_penalties"
+"""The search's state is kept under this key, so that a model of every result does not take it for its own."""
+# A penalty is this many times further from the best than every ordinary result.
+CLIFF = 1e3
+# The first results are spread out, so they show what is ordinary. Later ones may all lie by the optimum.
+EARLY, LEAST_EARLY = 6, 3
+
+
+def as_failures(snapshot: Snapshot) -> Snapshot | None:
+    """The snapshot with its penalties among the failed trials, or None when it has none."""
+    history = snapshot.history
+    if snapshot.definition.integral or len(history.completed) <= LEAST_EARLY:
+        return None
+    penalised = np.zeros(len(history.completed), dtype=bool)
+    for objective in snapshot.definition.objectives:
+        values = np.array([trial.values.get(objective.name, np.nan) for trial in history.completed])
+        told = ~np.isnan(values)
+        penalised[told] |= _beyond_a_cliff(objective.sign * np.clip(values[told], -HUGE, HUGE))
+    if not penalised.any():
+        return None
+    marked = list(zip(history.completed, penalised, strict=True))
+    kept = [trial for trial, is_penalty in marked if not is_penalty]
+    failed = history.failed + [trial.parameters for trial, is_penalty in marked if is_penalty]
+    state = snapshot.state.get(STATE)
+    return replace(
+        snapshot,
+        history=replace(history, completed=kept, failed=failed),
+        state=state if isinstance(state, dict) else {},
+    )
+
+
+def _beyond_a_cliff(merits: Array) -> Array:
+    if len(merits) <= LEAST_EARLY:
+        return np.zeros(len(merits), dtype=bool)
+    early = np.sort(merits[:EARLY])[::-1]
+    gaps, ordinary = merits.max() - merits, early[LEAST_EARLY - 1]
+    rising = np.sort(gaps[(merits <= ordinary) & (gaps > 0)])
+    # A large improvement leaves a cliff too, but then the early results are on its far side.
+    cliffs = np.flatnonzero(rising[1:] / CLIFF > rising[:-1])
+    return gaps > (rising[cliffs[0]] if len(cliffs) else np.inf)
