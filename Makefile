@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules are compiled as they are first imported, which takes minutes less than compiling all that is installed.
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test lint benchmark-env
 
@@ -7,7 +10,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP) --editable '.[dev]'
 	touch $@
 
 run: install
@@ -23,4 +26,4 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmark-env: install
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
+	$(PIP) --editable '.[benchmarks]'

@@ -1,5 +1,6 @@
 """Databases and live servers. The shared servers last the whole run, so give each experiment a name of its own."""
 
+import gc
 import os
 import uuid
 
@@ -13,6 +14,16 @@ for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 
 DATABASES = ["sqlite", "postgres"]
+
+
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """Collecting garbage among the imported modules would slow both the imports and the tests."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

@@ -24,9 +24,11 @@ def settle(page):
     expect(page.locator("[aria-busy]:visible")).to_have_count(0)
 
 
-def drawn_charts(page):
+def expect_charts(page, names):
+    drawn = page.locator(".chart:has(svg)")
+    expect(drawn).to_have_count(len(names))
     settle(page)
-    return page.locator(".chart:has(svg)").evaluate_all("cards => cards.map(card => card.dataset.chart)")
+    assert drawn.evaluate_all("cards => cards.map(card => card.dataset.chart)") == names
 
 
 def press(scope, name):

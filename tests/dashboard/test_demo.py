@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from scipy.stats import multivariate_normal
 
 from nextpoint.demo.formulas import NOISE, POINTS
-from tests.dashboard.browsing import drawn_charts, fits_its_window
+from tests.dashboard.browsing import expect_charts, fits_its_window
 from tests.servers import free_port, wait_until
 
 PAGES = {
@@ -53,7 +53,7 @@ def test_the_demo_runs_serves_and_leaves_nothing_behind(page, tmp_path):
         for path, (heading, charts) in PAGES.items():
             page.goto(f"{url}/#/{path}")
             expect(page.locator("h1")).to_have_text(heading)
-            assert drawn_charts(page) == charts
+            expect_charts(page, charts)
             assert fits_its_window(page)
         page.goto("about:blank")
     finally:

@@ -15,7 +15,7 @@ from tests.dashboard.browsing import (
     WORKER,
     card,
     downloaded,
-    drawn_charts,
+    expect_charts,
     open_tab,
     press,
     settle,
@@ -34,7 +34,7 @@ def test_users_text_stays_text_in_pages_charts_and_tooltips(page, server, tuned)
     expect(page.locator("tbody tr")).to_contain_text(f"minimise {LOSS}active12 completed · 2 running")
     page.get_by_role("link", name=tuned.name).click()
     expect(page.locator("h1")).to_have_text(tuned.name)
-    assert drawn_charts(page) == ["progress", "cost", "parallel", "importance", "curves", "timeline"]
+    expect_charts(page, ["progress", "cost", "parallel", "importance", "curves", "timeline"])
     expect(page.locator("[data-chart=timeline] svg")).to_contain_text(WORKER)
 
     point = page.locator("[data-chart=progress] .role-mark.mark-symbol path").last
@@ -53,7 +53,7 @@ def test_users_text_stays_text_in_pages_charts_and_tooltips(page, server, tuned)
     expect(page.locator("[data-chart=slices] .note")).to_contain_text("Through trial 13, with the 12 results known")
     page.get_by_label("Up").select_option(KIND)
     expect(page.locator("[data-chart=contour] svg")).to_contain_text(CHOICES[0])
-    assert drawn_charts(page) == ["slices", "contour", "optimum", "forecasts"]
+    expect_charts(page, ["slices", "contour", "optimum", "forecasts"])
     assert downloaded(page, "Download “Slices” as PNG").startswith(b"\x89PNG")
     for tab in ("Trials", "Ask and tell", "Definition"):
         open_tab(page, tab)
@@ -227,7 +227,7 @@ def test_a_regression_without_uncertainty_still_gets_intervals(page, server, nam
     press(page, "Upload and score")
     press(page, "Fit")
     expect(page.locator("main")).to_contain_text("Mean width1of the intervals")
-    assert drawn_charts(page) == ["coverage"]
+    expect_charts(page, ["coverage"])
 
 
 def test_the_api_docs_need_no_other_host(page, server):

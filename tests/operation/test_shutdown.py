@@ -28,7 +28,9 @@ def test_a_stopping_server_answers_waiting_asks_and_ends_even_a_frozen_child(sen
 
         server.process.send_signal(sent)
         assert waiting.result()["source"] == "fallback"
-        assert server.process.wait(60) in (-sent, 128 + sent)
+        # A test run in the background ignores SIGINT, and so does the server once it has stopped.
+        ignored = signal.getsignal(sent) is signal.SIG_IGN
+        assert server.process.wait(60) in ([0] if ignored else [-sent, 128 + sent])
         assert not child.is_running()
         assert "Traceback" not in server.log.read_text()
 

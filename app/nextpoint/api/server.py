@@ -59,6 +59,7 @@ def serve(settings: Settings, listening: Callable[[str], None] | None = None) ->
     # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
     sys.setswitchinterval(0.0005)
     gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.
+    gc.enable()
     url = _url(settings, listener)
     print(_welcome(url, database), flush=True)
     if listening:

@@ -1,5 +1,6 @@
 """The command that runs the server."""
 
+import gc
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -51,6 +52,7 @@ def serve(
     ] = None,
 ) -> None:
     """Migrate the database and serve."""
+    gc.disable()  # Until it serves: imports leave little garbage, and looking for it slows them.
     from nextpoint.api import server
 
     access = {"open": run_open or None, "require_token": require_token or None}

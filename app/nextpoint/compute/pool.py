@@ -63,7 +63,7 @@ class LocalRunner:
             raise JobLost(f"no compute process could be started: {error.strerror}") from error
         self._logging = asyncio.create_task(_log_output(self._process), context=contextvars.Context())
         if self._warm_up:
-            await self._call(self._warm_up, (), START_SECONDS)
+            await self._call("nextpoint.compute.process:prepare", (self._warm_up,), START_SECONDS)
 
     async def run(self, job: str, *arguments: Any, seconds: float) -> Any:
         await self.start()

@@ -1,5 +1,6 @@
 """A compute process: runs one job at a time, and ends the moment that its parent goes."""
 
+import gc
 import os
 import pickle
 import signal
@@ -27,6 +28,14 @@ class JobLost(ComputeError):
 def frame(message: Any) -> bytes:
     payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return LENGTH.pack(len(payload)) + payload
+
+
+def prepare(warm_up: str) -> None:
+    """Runs a job that mostly imports. Collecting garbage among modules would slow it by a third, and later jobs too."""
+    gc.disable()
+    resolve_name(warm_up)()
+    gc.freeze()
+    gc.enable()
 
 
 def _receive(jobs: SimpleQueue[bytes]) -> None:
