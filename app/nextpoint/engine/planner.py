@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,8 @@ CHUNK = 1_000
 PROMISING = 5
 # A search box whose best log acquisition is below this has nothing left to give.
 SPENT = -10.0
+# Further points for asks that do not wait take no gradient steps: a rough point is better than a fallback.
+POLISHED_IN_A_HURRY = 8
 
 
 class Planner(ABC):
@@ -219,7 +222,10 @@ class Planner(ABC):
                     if not self.definition.allow_repeats:
                         self._spacing.add(self._unbelieved)
                     self._unbelieved = self._unbelieved[:0]
-                rows = self.propose(space, self.random(), self.efforts[len(self.taken) > first])
+                effort = self.efforts[len(self.taken) > first]
+                if demand.hurried and len(served) >= POLISHED_IN_A_HURRY:
+                    effort = replace(effort, candidates=effort.candidates // 2, steps=0)
+                rows = self.propose(space, self.random(), effort)
                 point = self._take(space, self._spacing.clear_first(rows))
             if point is None:
                 break

@@ -76,7 +76,7 @@ def plan_round(tx: Transaction, turn: Turn, device: str, hurried: int) -> Plan |
     fixed = {demand: missing for demand, missing in unmet.items() if demand.fixed}
     count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(hurried, 1)
     demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
-    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT))))
+    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT)), hurried=not unmet))
     pending = [row for row in rows if row.revision is None or row.demand_id is not None]
     return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, refit=refit)
 
@@ -91,7 +91,7 @@ def plan_refill(tx: Transaction, name: str, device: str, size: int, *, count_sta
     missing = budget.places(experiment, size) - sum(map(reserve.is_free, pending))
     if missing <= (size // 2 if count_stale else 0):
         return None
-    return _plan(tx, experiment, device, [Demand(missing)], [], pending, refit=False)
+    return _plan(tx, experiment, device, [Demand(missing, hurried=count_stale)], [], pending, refit=False)
 
 
 def _plan(
