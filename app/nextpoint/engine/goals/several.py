@@ -5,13 +5,15 @@ import math
 import moocore
 import numpy as np
 
+from nextpoint.engine.auto import LOCAL_FROM
 from nextpoint.engine.goals.base import SURE, UnderConstraints
 from nextpoint.engine.goals.feasibility import FAR
 from nextpoint.engine.goals.hypervolume import LogEHVI
 from nextpoint.engine.goals.region import Region
 from nextpoint.engine.scores import Score
-from nextpoint.engine.search import Ranking
+from nextpoint.engine.search import Box, Ranking
 from nextpoint.engine.warp import Warp
+from nextpoint.space import Space
 from nextpoint.space.axes import Array
 from nextpoint.spec.fronts import hypervolume, reference_point
 from nextpoint.spec.readings import Advice
@@ -24,6 +26,8 @@ FRONT_ROWS = 64
 LEAST_EXTENT = 1.0
 # An objective is warped only once a result lies this many times as far from the best as the median does.
 WILD = 100
+# With this many objectives any uncertain corner promises volume, so the search mostly keeps near the front.
+MANY, RADIUS = 4, 0.15
 
 
 class SeveralObjectives(UnderConstraints):
@@ -74,6 +78,14 @@ class SeveralObjectives(UnderConstraints):
             return super().promising()
         front = self.feasible_rows[moocore.is_nondominated(self.attained[: len(self.feasible_rows)], maximise=True)]
         return self.random().permutation(front)[:FRONT_ROWS]
+
+    def search_box(self, space: Space) -> Box | None:
+        """Around a random point of the front, two times in three."""
+        taken = len(self.taken)
+        if len(self.objectives) < MANY or taken < LOCAL_FROM or not taken % 3 or not len(self.feasible_rows):
+            return None
+        centre = self.promising()[0]
+        return Box(centre - RADIUS, centre + RADIUS)
 
     def recommended(self) -> Array:
         """Results, by the hypervolume that each has alone: the best compromise first."""
