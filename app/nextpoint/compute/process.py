@@ -8,6 +8,7 @@ import struct
 import sys
 import threading
 import traceback
+import warnings
 from pkgutil import resolve_name
 from queue import SimpleQueue
 from typing import Any
@@ -33,6 +34,8 @@ def frame(message: Any) -> bytes:
 def prepare(warm_up: str) -> None:
     """Runs a job that mostly imports. Collecting garbage among modules would slow it by a third, and later jobs too."""
     gc.disable()
+    # What the libraries warn each other of as they load is nothing that an operator can act on.
+    warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     resolve_name(warm_up)()
     gc.freeze()
     gc.enable()
