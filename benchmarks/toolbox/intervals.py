@@ -8,14 +8,12 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.markdown import print_table
+from benchmarks.race.methods.ablations import calibrated_acquisition
 from benchmarks.race.problems import Instance, Point, synthetic
 from benchmarks.toolbox.common import Configured
 from nextpoint.engine import jobs
 from nextpoint.engine.auto import Auto
 from nextpoint.engine.checks.report import calibration
-from nextpoint.engine.planner import LEVEL
-from nextpoint.engine.scores import Score
-from nextpoint.space.axes import Array
 
 NOISES: dict[str, Callable[[Point, np.random.Generator], float]] = {
     "heavy-tailed": lambda _, rng: 0.1 * rng.standard_t(2),
@@ -50,29 +48,13 @@ def coverage(options: argparse.Namespace) -> None:
     print_table("Coverage of 90% intervals", ["noise", "seed", "trials", "raw GP", "corrected"], rows)
 
 
-_uncorrected = Auto.acquisition
-
-
-def _calibrated(planner: Auto) -> Score:
-    """The default's acquisition, with the model's standard deviation stretched as its intervals are."""
-    score, stretch = _uncorrected(planner), planner.correction.stretch(planner.metric, LEVEL)
-    plain = score.of_moments
-
-    def of_moments(mean: Array, std: Array) -> tuple[Array, Array, Array]:
-        value, by_mean, by_std = plain(mean, stretch * std)
-        return value, by_mean, stretch * by_std
-
-    score.of_moments = of_moments
-    return score
-
-
 def search(options: argparse.Namespace) -> None:
-    rows, seeds = [], range(options.seeds or 8)
+    rows, seeds = [], range(options.seeds or 32)
     for noise in NOISES:
         regrets = np.empty((2, len(seeds)))
         for calibrated, seed in np.ndindex(regrets.shape):
             instance = noisy(noise, seed)
-            with patch.object(Auto, "acquisition", _calibrated if calibrated else _uncorrected):
+            with patch.object(Auto, "acquisition", calibrated_acquisition if calibrated else Auto.acquisition):
                 method, _ = optimised(instance, seed, options.budget or 50)
             chosen = jobs.recommend(method.snapshot).parameters
             regrets[calibrated, seed] = instance.true_value(chosen) - instance.optimum

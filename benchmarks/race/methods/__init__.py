@@ -19,6 +19,7 @@ METHODS = {
     "no_local_step": "ablations:NoLocalStep",
     "no_damping": "ablations:NoDamping",
     "wide_start": "ablations:WideStart",
+    "calibrated": "ablations:Calibrated",
 }
 
 

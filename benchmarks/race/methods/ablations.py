@@ -1,4 +1,4 @@
-"""The engine with one part of the default method taken out."""
+"""The engine with one part of the default method taken out, or a rejected one put in."""
 
 import math
 from contextlib import ExitStack
@@ -9,8 +9,12 @@ from unittest.mock import patch
 from benchmarks.race.methods.engine import Nextpoint
 from benchmarks.race.problems import Point
 from nextpoint.engine import fitting, shape
+from nextpoint.engine.auto import Auto
 from nextpoint.engine.hyperparameters import Prior
+from nextpoint.engine.planner import LEVEL
+from nextpoint.engine.scores import Score
 from nextpoint.engine.single import SingleObjective
+from nextpoint.space.axes import Array
 
 
 class Ablation(Nextpoint):
@@ -51,3 +55,23 @@ class NoDamping(Ablation):
 
 class WideStart(Ablation):
     replaced: ClassVar = {"auto.START_SHARE": 1.0}
+
+
+_uncorrected = Auto.acquisition
+
+
+def calibrated_acquisition(planner: Auto) -> Score:
+    """The default's acquisition, with the model's standard deviation stretched as its intervals are."""
+    score, stretch = _uncorrected(planner), planner.correction.stretch(planner.metric, LEVEL)
+    plain = score.of_moments
+
+    def of_moments(mean: Array, std: Array) -> tuple[Array, Array, Array]:
+        value, by_mean, by_std = plain(mean, stretch * std)
+        return value, by_mean, stretch * by_std
+
+    score.of_moments = of_moments
+    return score
+
+
+class Calibrated(Ablation):
+    replaced: ClassVar = {"auto.Auto.acquisition": calibrated_acquisition}
