@@ -1,5 +1,8 @@
 """The schema is fit to be read, and to generate clients from."""
 
+import http.client
+from contextlib import closing
+
 import pytest
 
 PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -46,7 +49,7 @@ def test_every_body_and_path_parameter_has_an_example(schema, operations):
 def test_every_reply_is_typed_and_every_error_is_a_problem(operations):
     for name, operation in operations.items():
         for status, reply in operation["responses"].items():
-            if status >= "400":
+            if status > "400":  # A 400 comes from the HTTP server, as text.
                 assert reply["content"] == PROBLEM, (name, status)
             elif status != "204":
                 assert all(each["schema"] for each in reply["content"].values()), (name, status)
@@ -57,3 +60,12 @@ def test_every_post_that_changes_state_takes_an_idempotency_key(operations):
     for name, operation in operations.items():
         if name.startswith("post") and not name.endswith(reading):
             assert "Idempotency-Key" in [each["name"] for each in operation["parameters"]], name
+
+
+def test_an_overlong_url_gets_the_documented_reply(server, operations):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    with closing(connection):
+        connection.request("GET", "/v1/experiments?cursor=" + "0" * 2**16)
+        reply = connection.getresponse()
+    documented = operations["get /v1/experiments"]["responses"][str(reply.status)]["content"]
+    assert (reply.status, list(documented)) == (400, [reply.headers.get_content_type()])

@@ -22,6 +22,11 @@ ROUTERS = [
     dashboard.router,
     health.router,
 ]
+# The HTTP server answers this itself, before any route sees the request.
+MALFORMED_HTTP = {
+    "description": "Not valid HTTP, or a URL over 64 KiB",
+    "content": {"text/plain": {"schema": {"type": "string"}}},
+}
 
 
 class Application(FastAPI):
@@ -32,6 +37,9 @@ class Application(FastAPI):
         _, found = models_json_schema(hidden, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
         schema["components"]["schemas"] = found["$defs"] | schema["components"]["schemas"]
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for operations in schema["paths"].values():
+            for operation in operations.values():
+                operation["responses"]["400"] = MALFORMED_HTTP
         schema["security"] = [{"token": []}, {}]
         return schema
 
