@@ -106,3 +106,13 @@ def test_what_counts_as_a_result():
     assert (printed.values, printed.cost) == ({"loss": 0.5, "size": 3}, 4)
     printed.read('{"loss": null}')
     assert math.isnan(printed.values["loss"])
+
+
+def test_null_and_lists_go_to_a_command_and_come_from_one(nextpoint, run, create, name):
+    create({"name": "layers", "type": "categorical", "values": [None, [64, 64], ["a", "b"]]})
+    for typed in ("null", "[64, 64]", "[a,b]"):
+        nextpoint("enqueue", name, f"layers={typed}")
+    run('echo "$1" >> seen; echo 1', "{layers}")
+    assert Path("seen").read_text().split() == ["null", "[64,64]", '["a","b"]']
+    assert all(each in nextpoint("trials", name).out for each in ("null", "[64, 64]", "[a, b]"))
+    assert "null, [64, 64], [a, b]" in nextpoint("show", name).out

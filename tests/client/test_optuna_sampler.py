@@ -7,7 +7,7 @@ import sys
 
 import optuna
 import pytest
-from optuna.distributions import FloatDistribution
+from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
 from nextpoint import Client, NextpointSampler, import_study
@@ -59,6 +59,22 @@ def test_the_model_guides_the_study(new_study, experiment):
     assert not any(trial.suggested_parameters for trial in history)
 
 
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("stored", [[None, [64, 64], "<abs>"], ["<None>", "<(64, 64)>", "<abs>"]], ids=["new", "named"])
+def test_none_and_tuples_are_values_unless_the_experiment_names_them(
+    new_study, client, experiment, name, declared, stored
+):
+    choices = [None, (64, 64), abs]
+    if stored[0]:
+        client.create_experiment(name, [{"name": "layers", "type": "categorical", "values": stored}], seed=0)
+    study = new_study(search_space={"layers": CategoricalDistribution(choices)} if declared else None)
+    study.optimize(lambda trial: choices.index(trial.suggest_categorical("layers", choices)), n_trials=3)
+    assert space_of(experiment)["layers"]["values"] == stored
+    told = {trial.values["value"]: trial.parameters["layers"] for trial in experiment.history()}
+    assert told == dict(enumerate(stored))
+
+
 def test_branches_become_conditions(new_study, experiment):
     def objective(trial):
         loss = trial.suggest_float("lr", 1e-4, 1, log=True)
@@ -69,7 +85,7 @@ def test_branches_become_conditions(new_study, experiment):
     study = new_study()
     study.optimize(objective, n_trials=20)
     space = space_of(experiment)
-    assert space["optimizer"]["values"] == ["adam", "sgd", "<None>"]
+    assert space["optimizer"]["values"] == ["adam", "sgd", None]
     assert {name: each["when"] for name, each in space.items() if each["when"]} == {
         "momentum": {"optimizer": ["sgd"]},
         "units1": {"layers": [2, 3]},

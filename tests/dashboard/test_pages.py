@@ -176,6 +176,26 @@ def drop(page, filename, text):
     page.evaluate(script, [filename, text])
 
 
+def test_null_and_lists_are_typed_shown_and_chosen(page, server, name):
+    visit(page, server.url, "new")
+    card(page, "Name and budget").get_by_label("Name", exact=True).fill(name)
+    row = card(page, "Parameters")
+    row.get_by_label("Name").fill("layers")
+    row.get_by_label("Type").select_option("categorical")
+    row.get_by_label("Values").fill("null, 8, [64, 64], [[3, 3], [relu]]")
+    press(page, "Create the experiment")
+    own = card(page, "Add a result of your own")
+    for id, label in enumerate(["null", "[64, 64]"]):
+        own.get_by_label("layers").select_option(label=label)
+        own.get_by_role("textbox", name="value", exact=True).fill("1")
+        press(own, "Add the result")
+        expect(own).to_contain_text(f"Stored as trial {id}.")
+    stored = checked(server.http.get(f"/v1/experiments/{name}"))
+    assert stored["parameters"][0]["values"] == [None, 8, [64, 64], [[3, 3], ["relu"]]]
+    open_tab(page, "Trials")
+    expect(page.locator("tbody tr td:nth-child(4)")).to_have_text(["[64, 64]", "null"])
+
+
 def test_a_dropped_file_is_scored_calibrated_and_conformalised(page, server, name):
     rng = np.random.default_rng(0)
     chances = rng.dirichlet([1, 1, 1], 400)

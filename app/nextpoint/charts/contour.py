@@ -12,7 +12,9 @@ from nextpoint.charts.parts import ORANGE, TIP
 from nextpoint.charts.rulers import NUMBER_LABEL, Ruler
 from nextpoint.charts.sections import Surroundings
 from nextpoint.charts.text import about, short, tip
+from nextpoint.spec.base import ABSENT
 from nextpoint.spec.charts import ChartOptions, Cut, Section, Story
+from nextpoint.spec.parameters import as_number
 
 BANDS = 14
 
@@ -26,7 +28,7 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
     x, y = across.x("x", width, grid=False), up.y("y", height, grid=False)
 
     def placed(point: Any) -> dict[str, float | None]:
-        return {"x": across.position(point.get(across.title)), "y": up.position(point.get(up.title))}
+        return {field: ruler.position(point.get(ruler.title, ABSENT)) for field, ruler in (("x", across), ("y", up))}
 
     told = [
         placed(each.parameters) | {"opacity": max(near, 0.4), **about(each)}
@@ -80,7 +82,7 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
 def _bands(section: Section, rulers: list[Ruler], values: list[float], level: Ruler) -> alt.Chart:
     """Filled contours. Each band's outline is filled whole, the largest first, so later ones paint its holes."""
     across, up = rulers
-    xs, ys = ([ruler.share(float(value)) for value in section.grid[ruler.title]] for ruler in rulers)
+    xs, ys = ([ruler.share(as_number(value)) for value in section.grid[ruler.title]] for ruler in rulers)
     heights = np.reshape([level.share(level.clamped(value)) for value in values], (len(xs), len(ys))).T
     generator = contour_generator(xs, ys, heights, fill_type="OuterOffset")
     outlines = [

@@ -10,7 +10,7 @@ from nextpoint.charts.parts import BLUE, GREEN, PINK, TIP, Key
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.text import plain, short, tip
 from nextpoint.errors import Invalid
-from nextpoint.spec.base import Value
+from nextpoint.spec.base import ABSENT, Absent, Value
 from nextpoint.spec.charts import ChartOptions, Story
 from nextpoint.spec.readings import Optimum
 
@@ -30,7 +30,7 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
     columns, width = parts.columns_for(len(parameters) + 1, options.width, 290)
     key = Key({WHERE: BLUE, HOW_GOOD: GREEN, BEST: PINK}, options.width)
 
-    def panel(ruler: Ruler, samples: list[Value | None], mark: Value | None, kind: str) -> Any:
+    def panel(ruler: Ruler, samples: list[Value | Absent], mark: Value | Absent, kind: str) -> Any:
         rows = _histogram(ruler, samples)
         low, high = min([ruler.low, *(row["x"] for row in rows)]), max([ruler.high, *(row["x2"] for row in rows)])
         wide = ruler if ruler.labels else Ruler(ruler.title, low, high, ruler.log, ruler.whole).padded(0.015)
@@ -43,8 +43,8 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
     panels = [
         panel(
             Ruler.of_parameter(each),
-            [sample.parameters.get(each.name) for sample in belief.samples],
-            best.parameters.get(each.name) if best else None,
+            [sample.parameters.get(each.name, ABSENT) for sample in belief.samples],
+            best.parameters.get(each.name, ABSENT) if best else ABSENT,
             WHERE,
         )
         for each in parameters
@@ -52,7 +52,7 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
     values = [sample.value for sample in belief.samples]
     observed = [best.values[objective.name]] if best else []
     ruler = Ruler.of_values(f"{short(objective.name)} at the optimum", values + observed, options.scale)
-    panels.append(panel(ruler, list(values), observed[0] if observed else None, HOW_GOOD))
+    panels.append(panel(ruler, list(values), observed[0] if observed else ABSENT, HOW_GOOD))
     note = (
         f"The best points of {len(values):,} functions drawn from the model. Nine in ten have a "
         f"{short(objective.name)} from {plain(belief.value.lower)} to {plain(belief.value.upper)}."
@@ -62,7 +62,7 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
     return parts.panels(panels, columns, "Belief over the optimum", note, options.width)
 
 
-def _histogram(ruler: Ruler, samples: list[Value | None]) -> list[parts.Row]:
+def _histogram(ruler: Ruler, samples: list[Value | Absent]) -> list[parts.Row]:
     positions = [at for at in map(ruler.position, samples) if at is not None]
     if ruler.labels or (ruler.whole and ruler.high - ruler.low <= BINS):
         bars = [(at - 0.4, at + 0.4, ruler.label(at), count) for at, count in Counter(positions).items()]

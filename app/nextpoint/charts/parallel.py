@@ -9,6 +9,7 @@ from nextpoint.charts.parts import BLUE, GUIDE, INK, ORANGE, TIP, Key
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.text import about, short
 from nextpoint.errors import Conflict
+from nextpoint.spec.base import ABSENT
 from nextpoint.spec.charts import ChartOptions, Story
 
 BEST_LINES, OTHER_LINES = 30, 150
@@ -35,7 +36,8 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     kinds = f"Best {top}", "Better half", "The rest"
     rows = []
     for rank, record in enumerate(shown):
-        values = [record.parameters.get(each.name) for each in parameters] + [record.values[name] for name in metrics]
+        values = [record.parameters.get(each.name, ABSENT) for each in parameters]
+        values += [record.values[name] for name in metrics]
         positions = [ruler.position(value) for ruler, value in zip(rulers, values, strict=True)]
         shares = [None if at is None else ruler.share(at) for ruler, at in zip(rulers, positions, strict=True)]
         place = places[record.id]

@@ -10,7 +10,7 @@ from typing import Any
 import altair as alt
 
 from nextpoint.charts.text import literal, plain, short
-from nextpoint.spec.base import Value
+from nextpoint.spec.base import ABSENT, Absent, Value
 from nextpoint.spec.parameters import ChoiceParameter, Parameter, is_number
 
 # Under `auto`, positive values get a logarithmic axis when they span this factor and most lie in this lowest share.
@@ -64,9 +64,9 @@ class Ruler:
     def padded(self, share: float = 0.04) -> "Ruler":
         return self if self.labels else replace(self, low=self.at(-share), high=self.at(1 + share))
 
-    def position(self, value: Value | None) -> float | None:
+    def position(self, value: Value | Absent) -> float | None:
         """None for a value that is missing or off the ruler."""
-        if value is None:
+        if value is ABSENT:
             return None
         if self.index_of:
             return self.index_of(value)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from nextpoint.charts import parts
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.text import counted
-from nextpoint.spec.base import Point
+from nextpoint.spec.base import ABSENT, Point
 from nextpoint.spec.charts import Cut, Record, Story
 
 MOST_RESULTS = 120
@@ -36,7 +36,7 @@ class Surroundings:
     def _squared_gaps(self, point: Point) -> dict[str, float]:
         gaps = {}
         for name, ruler in self.rulers.items():
-            here, there = ruler.position(self._viewpoint.anchor.get(name)), ruler.position(point.get(name))
+            here, there = (ruler.position(each.get(name, ABSENT)) for each in (self._viewpoint.anchor, point))
             if here is None or there is None or name in self._unordered:
                 gaps[name] = NEAR**2 * (here != there)
             else:

@@ -9,6 +9,7 @@ from nextpoint.charts.parts import BLUE, GREEN, INK, ORANGE, PINK, SKY, TIP, Key
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.sections import Surroundings
 from nextpoint.charts.text import about, short, tip
+from nextpoint.spec.base import ABSENT
 from nextpoint.spec.charts import ChartOptions, Cut, Section, Story
 
 HEIGHT, ACQUISITION_HEIGHT = 160, 46
@@ -60,9 +61,9 @@ def _panel(section: Section, cut: Cut, around: Surroundings, key: Key, up: Ruler
     told = [
         {"x": at, "y": up.clamped(record.values[cut.metric]), "opacity": opacity, **about(record)}
         for record, opacity in around.nearest([name])
-        if (at := ruler.position(record.parameters.get(name))) is not None
+        if (at := ruler.position(record.parameters.get(name, ABSENT))) is not None
     ]
-    running = [{"x": ruler.position(point.get(name))} for point in viewpoint.running[-MOST_RUNNING:]]
+    running = [{"x": ruler.position(point.get(name, ABSENT))} for point in viewpoint.running[-MOST_RUNNING:]]
     here = key.marks([{"x": ruler.position(viewpoint.anchor[name])}], f"Trial {viewpoint.trial}")
     here = here.mark_rule(strokeWidth=2, strokeDash=[5, 3])
 

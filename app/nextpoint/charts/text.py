@@ -8,13 +8,14 @@ from collections.abc import Iterable
 
 from nextpoint.spec.base import Value
 from nextpoint.spec.charts import Record
+from nextpoint.spec.parameters import shown
 
 MOST_TIP_ROWS = 14
 
 
 def plain(value: Value) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
+    if value is None or isinstance(value, bool | list):
+        value = shown(value)
     if isinstance(value, str):
         # XML cannot hold control characters, even escaped.
         return "".join(letter if letter.isprintable() else " " for letter in value)

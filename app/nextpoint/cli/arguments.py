@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -77,11 +78,19 @@ def _number(text: str, name: str) -> float:
         raise Invalid(f"{name} must be a number such as 0.31, not {text!r}") from None
 
 
-def _value(text: str, choices: Iterable[Any]) -> Any:
+def _value(text: str, choices: Collection[Any]) -> Any:
     if text in choices:
         return text
     if text.lower() in ("true", "false"):
         return json.loads(text.lower())
+    if text.lower() in ("null", "none") and None in choices:
+        return None
+    if text.startswith("[") and any(isinstance(choice, list) for choice in choices):
+        from nextpoint.client.definitions import parse_yaml
+
+        # YAML reads JSON, and also what is left of it once a shell has taken the quotes: [relu, tanh].
+        with suppress(ValueError):
+            return parse_yaml(text)
     try:
         number = float(text)
     except ValueError:

@@ -65,14 +65,21 @@ def note(message: str) -> None:
 def shown(value: Any) -> str:
     """A value for people to read. Scripts take every digit from `--json`."""
     if isinstance(value, Mapping):
-        return " ".join(f"{key}={shown(item)}" for key, item in value.items())
+        return " ".join(f"{key}={shown_whole(item)}" for key, item in value.items())
     if isinstance(value, list):
-        return ", ".join(map(shown, value))
+        return ", ".join(map(shown_whole, value))
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, bool):
         return json.dumps(value)
     return "" if value is None else _printable(str(value))
+
+
+def shown_whole(value: Any) -> str:
+    """Like `shown`, where None and a list are values in their own right, as a parameter's are."""
+    if isinstance(value, list):
+        return f"[{shown(value)}]"
+    return "null" if value is None else shown(value)
 
 
 def print_fields(fields: Mapping[str, Any]) -> None:

@@ -15,6 +15,7 @@ from nextpoint.cli.common import (
     open_experiment,
     print_json,
     print_table,
+    shown_whole,
     source,
     write_output,
 )
@@ -122,7 +123,8 @@ def print_trials(found: "list[Trial]", with_state: bool = True) -> None:
 
     def row(trial: "Trial") -> list[Any]:
         state = [trial.state + ", infeasible" * (trial.feasible is False)] * with_state
-        return [trial.id, *state, *map(trial.parameters.get, parameters), *map((trial.values or {}).get, metrics)]
+        settings = [shown_whole(trial.parameters.get(name, "")) for name in parameters]
+        return [trial.id, *state, *settings, *map((trial.values or {}).get, metrics)]
 
     print_table(["id", *["state"] * with_state, *parameters, *metrics], map(row, found))
 

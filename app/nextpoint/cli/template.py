@@ -1,5 +1,6 @@
 """`{name}` placeholders, filled with a trial's values."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -35,8 +36,8 @@ class Template:
 
 def spelled(value: Any) -> str:
     """Every digit of a value, as a program's own parser reads it back."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
+    if value is None or isinstance(value, bool | list):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if isinstance(value, float):
         # argparse takes -1e-05 for an option, and bc knows no exponents.
         return format(Decimal(repr(value)), "f")

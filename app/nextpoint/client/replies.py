@@ -7,7 +7,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Self, get_args, get_origin, get_type_hints
 
-Value = bool | int | float | str
+Value = bool | int | float | str | list[Any] | None
 Point = dict[str, Value]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpoint.spec.base import Value
+from nextpoint.spec.base import ABSENT, Absent, Value
 from nextpoint.spec.parameters import (
     CategoricalParameter,
     FloatParameter,
@@ -63,8 +63,8 @@ class Range:
     def from_indices(self, indices: Array) -> Array:
         return self.from_numbers(np.minimum(self.low + indices * self.step, self.high))[:, None]
 
-    def encode(self, values: Sequence[Value | None]) -> Array:
-        numbers = np.array(values, dtype=float)
+    def encode(self, values: Sequence[Value | Absent]) -> Array:
+        numbers = np.array([np.nan if value is ABSENT else value for value in values], dtype=float)
         return np.where(np.isnan(numbers), MIDDLE, self.from_numbers(numbers))[:, None]
 
     def decode(self, block: Array) -> list[Value]:
@@ -111,11 +111,11 @@ class Ladder:
     def from_indices(self, indices: Array) -> Array:
         return self._places[indices.astype(int), None]
 
-    def encode(self, values: Sequence[Value | None]) -> Array:
+    def encode(self, values: Sequence[Value | Absent]) -> Array:
         return np.array([self._place(value) for value in values], dtype=float)[:, None]
 
-    def _place(self, value: Value | None) -> float:
-        if value is None:
+    def _place(self, value: Value | Absent) -> float:
+        if value is ABSENT:
             return MIDDLE
         if (index := self.parameter.index_of(value)) is not None:
             return self._places[index]
@@ -148,8 +148,8 @@ class OneHot:
     def from_indices(self, indices: Array) -> Array:
         return (indices[:, None] == np.arange(self.size)).astype(float)
 
-    def encode(self, values: Sequence[Value | None]) -> Array:
-        found = [None if value is None else self.parameter.index_of(value) for value in values]
+    def encode(self, values: Sequence[Value | Absent]) -> Array:
+        found = [None if value is ABSENT else self.parameter.index_of(value) for value in values]
         return self.from_indices(np.array(found, dtype=float))
 
     def decode(self, block: Array) -> list[Value]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpoint.space.axes import Array, Axis, Mask, OneHot, axis_for
 from nextpoint.space.polytope import Polytope
-from nextpoint.spec.base import Point
+from nextpoint.spec.base import ABSENT, Point
 from nextpoint.spec.definition import Definition
 
 # Rows that agree to this many decimals are one point to the search.
@@ -66,7 +66,9 @@ class Space:
 
     def encode(self, points: Sequence[Point]) -> Array:
         """`len(points) x width`. A value beyond its range lands outside [0, 1]."""
-        return np.hstack([axis.encode([point.get(name) for point in points]) for name, axis in self.axes.items()])
+        return np.hstack(
+            [axis.encode([point.get(name, ABSENT) for point in points]) for name, axis in self.axes.items()]
+        )
 
     def decode(self, rows: Array) -> list[Point]:
         """The nearest point to each row. It meets the constraints if the row was legal."""

@@ -9,7 +9,7 @@ from nextpoint.space.axes import Axis, Ladder, OneHot, Range
 from nextpoint.space.cube import Space
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import is_active
-from nextpoint.spec.parameters import ROUNDING
+from nextpoint.spec.parameters import ROUNDING, as_number
 
 SOLVER_SECONDS = 5.0
 # Integer equalities can hide their solutions as well as a knapsack does, so the walk gives up after this many misses.
@@ -47,7 +47,7 @@ def _extensions(space: Space, axis: Axis, part: Point) -> Iterator[Point]:
         low, high = _room(space, axis, part)
 
         def number(index: int) -> float:
-            return float(parameter.value_at(index))
+            return as_number(parameter.value_at(index))
 
         if isinstance(axis, Ladder):
             indices = [index for index in indices if low <= number(index) <= high]
@@ -68,7 +68,7 @@ def _room(space: Space, axis: Range | Ladder, part: Point) -> tuple[float, float
         least = most = 0.0
         for name, weight in rule.weights.items():
             if name != axis.parameter.name:
-                terms = [weight * float(end) for end in ([known[name]] if name in known else ranges[name])]
+                terms = [weight * as_number(end) for end in ([known[name]] if name in known else ranges[name])]
                 least, most = least + min(terms), most + max(terms)
         slack = ROUNDING * max(abs(rule.bound), abs(least), abs(most))
         floor = -np.inf if rule.op == "<=" else rule.bound - most - slack
@@ -99,7 +99,7 @@ def solved_point(space: Space) -> Point | None:
     for index in np.flatnonzero(polytope.free).tolist():
         axis, span = polytope.axes[index], polytope.span[index]
         if isinstance(axis, Ladder):
-            variables += [(index, (float(value) - axis.low) / span, 1, True) for value in axis.parameter.values]
+            variables += [(index, (as_number(value) - axis.low) / span, 1, True) for value in axis.parameter.values]
         else:
             variables.append((index, axis.step / span, axis.size - 1, True) if axis.size else (index, 1, 1, False))
     if variables:

@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Annotated, Any, ClassVar
+from enum import Enum
+from typing import Annotated, Any, ClassVar, Final
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -59,6 +60,21 @@ def _scalar(value: Any) -> Any:
     return value
 
 
+def _value(value: Any, *, depth: int = 0) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, bool | int | float | str):
+        return _scalar(value)
+    if not isinstance(value, list):
+        raise ValueError("must be a number, a string, a boolean, null or a list of those")
+    if depth == limits.LIST_DEPTH:
+        raise ValueError(f"lists may nest at most {limits.LIST_DEPTH} deep")
+    items = [_value(item, depth=depth + 1) for item in value[: limits.TEXT]]
+    if len(json.dumps(items, ensure_ascii=False)) > limits.TEXT:
+        raise ValueError(f"a list may take at most {limits.TEXT} characters as JSON")
+    return items
+
+
 def _depth(value: JsonValue) -> int:
     if isinstance(value, dict | list):
         return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
@@ -92,10 +108,21 @@ Integer = Annotated[int, Field(strict=True, ge=-limits.INTEGER, le=limits.INTEGE
 Natural = Annotated[int, Field(strict=True, ge=0, le=limits.INTEGER), WHOLE]
 Positive = Annotated[int, Field(strict=True, ge=1, le=limits.INTEGER), WHOLE]
 
-Value = bool | int | float | str
+Value = bool | int | float | str | list[Any] | None
+"""Only a choice can be a list or None."""
 Point = dict[str, Value]
 """Parameter values by name, in the user's units. Inactive conditional parameters are absent."""
 
-Scalar = Annotated[Value, BeforeValidator(_scalar)]
-PointInput = Annotated[dict[Label, Scalar], Field(max_length=limits.PARAMETERS)]
+
+class Absent(Enum):
+    """Stands for the value of a parameter that a point lacks, since None is a value."""
+
+    ABSENT = "absent"
+
+
+ABSENT: Final = Absent.ABSENT
+
+Scalar = Annotated[bool | int | float | str, BeforeValidator(_scalar)]
+ValueInput = Annotated[Value, BeforeValidator(_value)]
+PointInput = Annotated[dict[Label, ValueInput], Field(max_length=limits.PARAMETERS)]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(_small_json)]

@@ -13,7 +13,7 @@ from nextpoint.errors import Invalid
 from nextpoint.spec import limits
 from nextpoint.spec.base import Bound, Flag, Input, Label, Name, Natural, Number, Point, Positive, examples
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
-from nextpoint.spec.parameters import ROUNDING, FloatParameter, Parameter, identity, is_numeric, shown
+from nextpoint.spec.parameters import ROUNDING, FloatParameter, Parameter, as_number, identity, is_numeric, shown
 
 
 class Objective(Input):
@@ -36,7 +36,7 @@ class ParameterConstraint(Input):
     bound: Bound
 
     def holds(self, point: Point) -> bool:
-        terms = [weight * float(point[name]) for name, weight in self.weights.items()]
+        terms = [weight * as_number(point[name]) for name, weight in self.weights.items()]
         excess = math.fsum(terms) - self.bound
         slack = ROUNDING * max(abs(self.bound), *map(abs, terms))
         return (self.op == ">=" or excess <= slack) and (self.op == "<=" or excess >= -slack)

@@ -1,30 +1,31 @@
 """The kinds of parameter, and which values each allows."""
 
 import json
+from collections.abc import Hashable
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeGuard
 
 from pydantic import Field, model_validator
 
 from nextpoint.spec import limits
-from nextpoint.spec.base import Bound, Flag, Input, Integer, Label, Positive, Scalar, Value
+from nextpoint.spec.base import Bound, Flag, Input, Integer, Label, Positive, Value, ValueInput
 
 # A normal prior has under 1e-6 of its mass beyond this many standard deviations.
 PRIOR_REACH = 5
 # The share of a step, or of a bound, by which a told value may miss it: 0.1 + 0.2 is 0.3.
 ROUNDING = 1e-9
 
-Choices = Annotated[list[Scalar], Field(min_length=1, max_length=limits.CHOICES)]
+Choices = Annotated[list[ValueInput], Field(min_length=1, max_length=limits.CHOICES)]
 
 
-def identity(value: Value) -> tuple[bool, Value]:
-    """A key under which 1 equals 1.0 but not true."""
-    return isinstance(value, bool), value
+def identity(value: Value) -> Hashable:
+    """A key under which 1 equals 1.0 but not true, in a list too."""
+    return isinstance(value, bool), tuple(map(identity, value)) if isinstance(value, list) else value
 
 
-def is_number(value: Value) -> bool:
-    return not isinstance(value, bool | str)
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def shown(value: object) -> str:
@@ -51,8 +52,8 @@ def _check_range(name: str, low: float, high: float, log: bool) -> None:
         raise ValueError(f"log needs low above 0, but low is {low:g} for {name!r}")
 
 
-def _number(value: Value) -> float:
-    if isinstance(value, bool | str):
+def as_number(value: Value) -> float:
+    if not is_number(value):
         raise ValueError(f"must be a number, not {shown(value)}")
     return value
 
@@ -109,7 +110,7 @@ class FloatParameter(BaseParameter):
 
     def canonical(self, value: Value) -> float:
         """The value as it is stored, inside the space or not. Raises ValueError for the wrong type."""
-        number = float(_number(value)) + 0.0
+        number = float(as_number(value)) + 0.0
         if self.step:
             nearest = self._nearest_step(number)
             return nearest if abs(nearest - number) <= ROUNDING * self.step else number
@@ -122,7 +123,7 @@ class FloatParameter(BaseParameter):
         return self.value_at(round(index))
 
     def allows(self, value: Value) -> bool:
-        if isinstance(value, bool | str):
+        if not is_number(value):
             return False
         if self.step:
             return self._nearest_step(value) == value
@@ -157,13 +158,13 @@ class IntParameter(BaseParameter):
         return self.low + index * self.step
 
     def canonical(self, value: Value) -> int:
-        number = _number(value)
+        number = as_number(value)
         if number != int(number):
             raise ValueError(f"must be a whole number, not {number}")
         return int(number)
 
     def allows(self, value: Value) -> bool:
-        if isinstance(value, bool | str):
+        if not is_number(value):
             return False
         return self.low <= value <= self.high and (value - self.low) % self.step == 0
 
@@ -181,7 +182,7 @@ class ChoiceParameter(BaseParameter):
         return self
 
     @cached_property
-    def _positions(self) -> dict[tuple[bool, Value], int]:
+    def _positions(self) -> dict[Hashable, int]:
         return {identity(value): index for index, value in enumerate(self.values)}
 
     @property

@@ -6,15 +6,21 @@ import json
 from nextpoint.errors import Fault, Invalid, pointer
 from nextpoint.spec.base import Point, Value
 from nextpoint.spec.definition import Definition, is_active
-from nextpoint.spec.parameters import FloatParameter, IntParameter, Parameter, is_number, shown
+from nextpoint.spec.parameters import FloatParameter, IntParameter, Parameter, as_number, is_number, shown
 
 Path = tuple[str | int, ...]
 
 
 def point_key(point: Point) -> str:
     """Equal for two points exactly when they are the same point."""
-    items = sorted((name, float(value) + 0.0 if is_number(value) else value) for name, value in point.items())
+    items = sorted((name, _comparable(value)) for name, value in point.items())
     return hashlib.blake2b(json.dumps(items).encode(), digest_size=16).hexdigest()
+
+
+def _comparable(value: Value) -> Value:
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    return float(value) + 0.0 if is_number(value) else value
 
 
 def checked_point(definition: Definition, point: Point, path: Path, *, keep_outside: bool = False) -> Point:
@@ -74,7 +80,7 @@ def _unknown(definition: Definition, point: Point, path: Path) -> list[Fault]:
 
 def _checked_value(parameter: Parameter, value: Value, keep_outside: bool) -> Value:
     value = parameter.canonical(value)
-    if isinstance(parameter, FloatParameter | IntParameter) and parameter.log and float(value) <= 0:
+    if isinstance(parameter, FloatParameter | IntParameter) and parameter.log and as_number(value) <= 0:
         raise ValueError(f"{shown(value)} is outside the space: a log parameter is above 0")
     if not keep_outside and not parameter.allows(value):
         raise ValueError(f"{shown(value)} is outside the space, which has {parameter.describe()}")

@@ -11,7 +11,16 @@ from nextpoint.client.client import Client
 from nextpoint.client.optuna import results
 from nextpoint.client.optuna.conditions import Sighting, active, with_conditions
 from nextpoint.client.optuna.results import CONSTRAINT_PREFIX, Key, key_of, sighting_of
-from nextpoint.client.optuna.space import AGREEING_TRIALS, Parameter, Space, stand_ins, with_ranges
+from nextpoint.client.optuna.space import (
+    AGREEING_TRIALS,
+    Parameter,
+    SearchSpace,
+    Space,
+    parameters_of,
+    space_of,
+    stand_ins,
+    with_ranges,
+)
 from nextpoint.client.readings import Status
 from nextpoint.client.transport import given, log
 from nextpoint.errors import Conflict, Forbidden, Invalid, NotFound
@@ -27,14 +36,14 @@ class Mirror:
     """Processes that share a study's storage learn of each other's work from marks on its trials. Not thread-safe."""
 
     def __init__(
-        self, client: Client, name: str, study: Study, parameters: list[Parameter] | None, settings: Mapping[str, Any]
+        self, client: Client, name: str, study: Study, search_space: SearchSpace | None, settings: Mapping[str, Any]
     ) -> None:
         self.experiment = client.experiment(name)
         self.status: Status | None = None
         """None until the study has a trial to take the space from."""
         self._client = client
         self._study = study
-        self._parameters = parameters
+        self._search_space = search_space
         self._settings = settings
         self._known: dict[Key, Sighting] = {}
         """The Optuna trials that the server has, or will never take."""
@@ -70,9 +79,19 @@ class Mirror:
 
     def refresh(self) -> None:
         try:
-            self._take(self._create(parameters=self._parameters) if self._parameters and not self.status else None)
+            self._take(
+                self._create(parameters=self._given_parameters()) if self._search_space and not self.status else None
+            )
         except NotFound:
             self.status, self._known = None, {}
+
+    def _given_parameters(self) -> list[Parameter] | None:
+        if not self._search_space:
+            return None
+        held: Space = {}
+        with suppress(NotFound):
+            held = space_of(self.experiment.status())
+        return parameters_of(self._search_space, held)
 
     def _mark(self, trial: FrozenTrial, kind: str) -> Any:
         return trial.system_attrs.get(self._mark_name(kind))
@@ -107,14 +126,16 @@ class Mirror:
 
     @property
     def _space(self) -> Space:
-        return {parameter["name"]: parameter for parameter in self.status.parameters} if self.status else {}
+        return space_of(self.status) if self.status else {}
 
     def _finished(self) -> list[FrozenTrial]:
         return [trial for trial in self._study.get_trials(deepcopy=False, states=FINISHED) if trial.params]
 
     def _missing(self) -> list[FrozenTrial]:
         unknown = [trial for trial in self._finished() if key_of(trial) not in self._known]
-        self._known |= {key_of(trial): sighting_of(trial) for trial in unknown if self._mark(trial, "told")}
+        self._known |= {
+            key_of(trial): sighting_of(trial, self._space) for trial in unknown if self._mark(trial, "told")
+        }
         return [trial for trial in unknown if not self._mark(trial, "told")]
 
     def _follow(self, trials: Sequence[FrozenTrial]) -> None:
@@ -122,7 +143,7 @@ class Mirror:
         if not trials:
             return
         if not self.status:
-            fields = given(parameters=self._parameters) | self._changes(trials)
+            fields = given(parameters=self._given_parameters()) | self._changes(trials)
             if "parameters" not in fields:
                 return
             with suppress(Conflict):  # Another process was first.
@@ -146,10 +167,10 @@ class Mirror:
 
     def _changes(self, trials: Sequence[FrozenTrial]) -> dict[str, Any]:
         changes: dict[str, Any] = {}
-        if not self._parameters:
+        if not self._search_space:
             latest = {each.number: each for each in (*self._finished()[-AGREEING_TRIALS:], *trials)}
             space = with_ranges(self._space, [latest[number].distributions for number in sorted(latest)])
-            space = with_conditions(space, [*self._known.values(), *map(sighting_of, trials)])
+            space = with_conditions(space, [*self._known.values(), *(sighting_of(trial, space) for trial in trials)])
             if space != self._space:
                 changes["parameters"] = list(space.values())
         rules = self.status.outcome_constraints if self.status else self._settings.get("outcome_constraints", [])
@@ -170,7 +191,7 @@ class Mirror:
                     self._read_history()
                     continue
                 log.warning("%s did not take Optuna's trial %d: %s", self.experiment.name, trial.number, error)
-            self._known[key_of(trial)] = sighting_of(trial)
+            self._known[key_of(trial)] = sighting_of(trial, self._space)
 
     def _send(self, trial: FrozenTrial) -> None:
         assert self.status
@@ -187,13 +208,15 @@ class Mirror:
                 asked.abandon("its Optuna worker went away")
             return
         fields = results.outcome(trial, self._study.study_name, self.status)
-        point = active(self._space, stand_ins(self.status.parameters) | asked.parameters | sighting_of(trial).point)
+        point = active(
+            self._space, stand_ins(self.status.parameters) | asked.parameters | sighting_of(trial, self._space).point
+        )
         asked.tell(fields.pop("values", None), parameters=point, outside="keep", **fields)
 
     def _observation(self, trial: FrozenTrial) -> dict[str, Any] | None:
         """None for a trial that ended before it had all its parameters: nobody knows where it would have been."""
         assert self.status
-        used, whole = sighting_of(trial)
+        used, whole = sighting_of(trial, self._space)
         point = active(self._space, stand_ins(self.status.parameters) | used)
         if not (point.keys() & used.keys() and (whole or point.keys() <= used.keys())):
             return None

@@ -8,7 +8,7 @@ from typing import Any
 from optuna.trial import FrozenTrial, TrialState
 
 from nextpoint.client.optuna.conditions import Sighting
-from nextpoint.client.optuna.space import label
+from nextpoint.client.optuna.space import Space, label
 from nextpoint.client.readings import Status
 from nextpoint.client.trial import Trial
 
@@ -24,8 +24,9 @@ def key_of(trial: FrozenTrial) -> Key:
     return trial.number, trial.datetime_start.astimezone(UTC).isoformat() if trial.datetime_start else ""
 
 
-def sighting_of(trial: FrozenTrial) -> Sighting:
-    return Sighting({name: label(value) for name, value in trial.params.items()}, trial.state == TrialState.COMPLETE)
+def sighting_of(trial: FrozenTrial, space: Space) -> Sighting:
+    point = {name: label(value, space.get(name)) for name, value in trial.params.items()}
+    return Sighting(point, trial.state == TrialState.COMPLETE)
 
 
 def recorded(trial: Trial) -> tuple[Key, Sighting] | None:

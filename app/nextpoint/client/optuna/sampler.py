@@ -3,7 +3,7 @@
 import copy
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
@@ -16,13 +16,11 @@ from nextpoint.client.client import Client
 from nextpoint.client.experiment import LEASE_SECONDS, WAIT_SECONDS, default_worker
 from nextpoint.client.optuna.importing import experiment_name
 from nextpoint.client.optuna.mirror import Mirror
-from nextpoint.client.optuna.space import Parameter, label, parameter_of, value_in
+from nextpoint.client.optuna.space import SearchSpace, label, space_of, value_in
 from nextpoint.client.replies import Point
 from nextpoint.client.transport import given, log
 from nextpoint.client.trial import Trial
 from nextpoint.errors import Invalid
-
-SearchSpace = Mapping[str, BaseDistribution] | Sequence[Mapping[str, Any]]
 
 
 class _Running(NamedTuple):
@@ -53,7 +51,7 @@ class NextpointSampler(BaseSampler):
     ) -> None:
         self._client = Client(url, token)
         self._name = name
-        self._parameters = _parameters(search_space) if search_space else None
+        self._parameters = search_space
         self._settings = given(seed=seed) | settings
         self._independent = independent_sampler or RandomSampler(seed)
         self._asking: dict[str, Any] = {"wait": wait, "lease_seconds": lease_seconds}
@@ -130,7 +128,8 @@ class NextpointSampler(BaseSampler):
         if status.paused:
             log.warning("%s is paused; waiting for it to be resumed.", status.name)
         enqueued = trial.system_attrs.get("fixed_params", {})
-        fixed = {name: label(value) for name, value in enqueued.items() if name in status.parameter_names}
+        space = space_of(status)
+        fixed = {name: label(value, space[name]) for name, value in enqueued.items() if name in space}
         while True:
             try:
                 asked = mirror.experiment.ask(worker=default_worker(), fixed=fixed, **self._asking)
@@ -151,9 +150,3 @@ class NextpointSampler(BaseSampler):
 def _whole(study: Study) -> Study:
     """Under Hyperband a sampler is shown one bracket, but the model gains from them all."""
     return getattr(study, "_study", study)
-
-
-def _parameters(search_space: SearchSpace) -> list[Parameter]:
-    if not isinstance(search_space, Mapping):
-        return [dict(parameter) for parameter in search_space]
-    return [each for name, distribution in search_space.items() if (each := parameter_of(name, distribution))]

@@ -1,44 +1,91 @@
 """Optuna's distributions as nextpoint's parameters, and values between the two."""
 
+import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from nextpoint.client.readings import Status
 from nextpoint.client.replies import Point, Value
 
 Parameter = dict[str, Any]
 Space = dict[str, Parameter]
 """Parameters by name, as a definition has them."""
+SearchSpace = Mapping[str, BaseDistribution] | Sequence[Mapping[str, Any]]
 
 # A range that the latest trials agree on is the objective's own. One that varies depends on other parameters.
 AGREEING_TRIALS = 3
-# The server's limit.
-MOST_CHOICES = 1_000
+# The server's limits.
+MOST_CHOICES, LIST_DEPTH, LIST_CHARACTERS = 1_000, 4, 4_000
 
 
-def label(value: Any) -> Value:
-    """The value as the server stores it. A choice that JSON cannot hold goes by a name, such as `<None>`."""
-    if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
-        value = value.item()
-    if isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
+def label(value: Any, held: Parameter | None = None) -> Value:
+    """The value as the server stores it. A choice that JSON cannot hold goes by a name, such as `<ReLU>`.
+
+    So does None or a tuple, where the experiment's parameter is `held` with that name: its past trials use it.
+    """
+    try:
+        plain = _as_json(value, 0)
+    except TypeError:
+        return _name(value)
+    if plain is not None and not isinstance(plain, list):
+        return plain
+    named = _name(value) in (held or {}).get("values", ()) or len(json.dumps(plain)) > LIST_CHARACTERS
+    return _name(value) if named else plain
+
+
+def _unwrapped(value: Any) -> Any:
+    """NumPy's scalars as Python's."""
+    return value.item() if hasattr(value, "item") and getattr(value, "ndim", None) == 0 else value
+
+
+def _as_json(value: Any, depth: int) -> Value:
+    value = _unwrapped(value)
+    if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    text = getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    if isinstance(value, list | tuple) and depth < LIST_DEPTH:
+        return [_as_json(item, depth + 1) for item in value]
+    raise TypeError(value)
+
+
+def _name(value: Any) -> str:
+    text = getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", repr(_unwrapped(value)))
     return f"<{text}>"
 
 
-def same(one: Value, other: Value) -> bool:
+def _identity(value: Value) -> Hashable:
     """As on the server, 1 is 1.0 but not true."""
-    return one == other and isinstance(one, bool) == isinstance(other, bool)
+    return isinstance(value, bool), tuple(map(_identity, value)) if isinstance(value, list) else value
 
 
-def parameter_of(name: str, distribution: BaseDistribution) -> Parameter | None:
+def same(one: Value, other: Value) -> bool:
+    return _identity(one) == _identity(other)
+
+
+def space_of(status: Status) -> Space:
+    return {parameter["name"]: parameter for parameter in status.parameters}
+
+
+def parameters_of(search_space: SearchSpace, held: Space) -> list[Parameter]:
+    if not isinstance(search_space, Mapping):
+        return [dict(parameter) for parameter in search_space]
+    found = (parameter_of(name, distribution, held.get(name)) for name, distribution in search_space.items())
+    return [parameter for parameter in found if parameter]
+
+
+def parameter_of(name: str, distribution: BaseDistribution, held: Parameter | None = None) -> Parameter | None:
     """None for too many choices, or where different ones share a label, so that a suggestion could mean either."""
     if isinstance(distribution, CategoricalDistribution):
-        values = _distinct([label(choice) for choice in distribution.choices])
-        named = [label(choice) for choice in distribution.choices if label(choice) != choice]
+        labels = [label(choice, held) for choice in distribution.choices]
+        values = _distinct(labels)
+        named = [
+            each
+            for each, choice in zip(labels, distribution.choices, strict=True)
+            if isinstance(each, str) and not isinstance(choice, str)
+        ]
         if len(values) > MOST_CHOICES or len(set(named)) < len(named):
             return None
         return {"name": name, "type": "categorical", "values": values}
@@ -52,9 +99,9 @@ def value_in(distribution: BaseDistribution, suggested: Value) -> Any:
     """The suggestion as Optuna's value. Raises LookupError if the distribution does not hold it."""
     if isinstance(distribution, CategoricalDistribution):
         for choice in distribution.choices:
-            if same(label(choice), suggested):
+            if same(label(choice, {"values": [suggested]}), suggested):
                 return choice
-    elif not isinstance(suggested, str) and distribution._contains(suggested):
+    elif isinstance(suggested, int | float) and distribution._contains(suggested):
         return int(suggested) if isinstance(distribution, IntDistribution) else float(suggested)
     raise LookupError(suggested)
 
@@ -71,7 +118,7 @@ def with_ranges(space: Space, trials: Sequence[Mapping[str, BaseDistribution]]) 
             continue
         settled = history[-AGREEING_TRIALS:] == history[-1:] * AGREEING_TRIALS
         for distribution in history[-1:] if settled else history:
-            if parameter := parameter_of(name, distribution):
+            if parameter := parameter_of(name, distribution, space.get(name)):
                 space[name] = _merged(space.get(name, parameter), parameter, replace=settled)
     return space
 
@@ -107,4 +154,7 @@ def _merged(old: Parameter, new: Parameter, replace: bool) -> Parameter:
 
 
 def _distinct(values: list[Value]) -> list[Value]:
-    return [value for _, value in dict.fromkeys((isinstance(value, bool), value) for value in values)]
+    first: dict[Hashable, Value] = {}
+    for value in values:
+        first.setdefault(_identity(value), value)
+    return list(first.values())

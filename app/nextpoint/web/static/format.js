@@ -9,6 +9,15 @@ export function shown(value, digits = 4) {
   return String(Number(value.toPrecision(digits)));
 }
 
+/** A parameter's value, which may be null or a list, with every digit. Undefined stays undefined. */
+export const spelled = (value) => {
+  if (Array.isArray(value)) return `[${value.map(spelled).join(", ")}]`;
+  return value === undefined ? value : String(value);
+};
+
+/** A parameter's value, with numbers rounded. */
+export const setting = (value, digits) => shown(typeof value === "number" ? value : spelled(value), digits);
+
 export const percent = (share) => (share == null ? "–" : `${Number((100 * share).toFixed(1))}%`);
 
 export const counted = (count, noun) => `${shown(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -29,7 +38,7 @@ export const moment = (time) => time && new Date(time).toLocaleString(undefined,
 
 /** The values that a parameter takes. */
 export function range(parameter) {
-  if (parameter.values) return parameter.values.map(String).join(", ");
+  if (parameter.values) return parameter.values.map(spelled).join(", ");
   if (parameter.prior) return `normal, mean ${parameter.prior.mean}, std ${parameter.prior.std}`;
   const stepped = parameter.step && !(parameter.type === "int" && parameter.step === 1);
   return `${parameter.low} to ${parameter.high}${stepped ? ` in steps of ${parameter.step}` : ""}${parameter.log ? ", log" : ""}`;

@@ -1,6 +1,6 @@
 import { call, may, visitor } from "../api.js";
 import { card, h, notice } from "../dom.js";
-import { counted } from "../format.js";
+import { counted, spelled } from "../format.js";
 import { checkbox, field, form, input, isNumber, nameInput, numberIn, repeated, select, submit } from "../forms.js";
 
 const TYPES = [["float", "Number"], ["int", "Whole number"], ["categorical", "Choice"], ["ordinal", "Ordered choice"]];
@@ -75,17 +75,35 @@ function parameterRow() {
   type.addEventListener("change", arrange);
   values.addEventListener("input", () => {
     const found = choices(values.value);
-    tally.textContent = `${counted(found.length, "value")}: ${found.join(" | ")}`;
+    tally.textContent = `${counted(found.length, "value")}: ${found.map(spelled).join(" | ")}`;
   });
   arrange();
   return [[field("Name", name), field("Type", type), ranged, listed], read];
 }
 
-/** Numbers if all are numbers, booleans if all are booleans, and otherwise text. */
+/** Beside null and lists: numbers if all are numbers, booleans if all are booleans, and otherwise text. */
 function choices(text) {
-  const items = text.split(",").map((item) => item.trim()).filter(Boolean);
-  if (items.every(isNumber)) return items.map(Number);
-  return items.every((item) => /^(true|false)$/i.test(item)) ? items.map((item) => /true/i.test(item)) : items;
+  const items = separated(text);
+  const isList = (item) => item.startsWith("[") && item.endsWith("]") && isBalanced(item.slice(1, -1));
+  const plain = items.filter((item) => item !== "null" && !isList(item));
+  const flag = (item) => /true/i.test(item);
+  const read = plain.every(isNumber) ? Number : plain.every((item) => /^(true|false)$/i.test(item)) ? flag : String;
+  return items.map((item) => (item === "null" ? null : isList(item) ? choices(item.slice(1, -1)) : read(item)));
+}
+
+function isBalanced(text) {
+  let depth = 0;
+  return [...text].every((letter) => (depth += (letter === "[") - (letter === "]")) >= 0) && depth === 0;
+}
+
+/** Split at the commas that are outside brackets. */
+function separated(text) {
+  const items = [];
+  const bracketed = isBalanced(text);
+  for (const piece of text.split(",")) {
+    items.push(bracketed && items.length && !isBalanced(items.at(-1)) ? `${items.pop()},${piece}` : piece);
+  }
+  return items.map((item) => item.trim()).filter(Boolean);
 }
 
 function objectiveRow(index) {

@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { button, facts, h, notice, own, tile, update } from "../dom.js";
-import { ago, moment, shown } from "../format.js";
+import { ago, moment, setting, shown } from "../format.js";
 import { field, select } from "../forms.js";
 import { paced } from "../live.js";
 import { progress } from "./list.js";
@@ -69,7 +69,7 @@ function bestTile(live, { best, experiment }) {
 
 const bestPoint = (best, objective) => [
   h("span.label", objective ? `Best ${objective} at` : "Best at"),
-  facts(Object.entries(best.parameters).slice(0, 12).map(([name, value]) => [name, shown(value)])),
+  facts(Object.entries(best.parameters).slice(0, 12).map(([name, value]) => [name, setting(value)])),
 ];
 
 function usualTiles(status) {

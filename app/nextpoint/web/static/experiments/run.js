@@ -2,7 +2,7 @@
 
 import { call, may } from "../api.js";
 import { card, h, notice, own } from "../dom.js";
-import { ago, counted, range, requiredMetrics } from "../format.js";
+import { ago, counted, range, requiredMetrics, spelled } from "../format.js";
 import { field, form, input, numberIn, select, submit } from "../forms.js";
 import { expected, pointFacts } from "./trial.js";
 
@@ -119,8 +119,9 @@ function parameterFields(experiment, point) {
   const controls = experiment.parameters.map((parameter) => {
     const { name, values, when } = parameter;
     const [value, required] = [own(point, name), !when && !point];
-    const choices = values && [["", ""], ...values.map((each, index) => [index, String(each)])];
-    const control = values ? select(choices, values.indexOf(value), { required }) : input({ required, value });
+    const choices = values && [["", ""], ...values.map((each, index) => [index, spelled(each)])];
+    const chosen = values?.findIndex((each) => JSON.stringify(each) === JSON.stringify(value));
+    const control = values ? select(choices, chosen, { required }) : input({ required, value });
     const read = () => (values ? values[control.value] : numberIn(control, name));
     const hint = [!values && range(parameter), when && `blank unless ${Object.keys(when).join(" and ")} switches it on`];
     return { name, read, label: field(name, control, hint.filter(Boolean).join("; ")) };

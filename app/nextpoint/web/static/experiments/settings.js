@@ -2,12 +2,12 @@
 
 import { call, download, may } from "../api.js";
 import { card, facts, h, table } from "../dom.js";
-import { goal, moment, range } from "../format.js";
+import { goal, moment, range, spelled } from "../format.js";
 import { action, field, form, input, numberIn, submit } from "../forms.js";
 
 export function settingsTab(live) {
   const row = (parameter) => {
-    const conditions = Object.entries(parameter.when ?? {}).map(([name, values]) => `${name} is ${values.join(" or ")}`);
+    const conditions = Object.entries(parameter.when ?? {}).map(([name, values]) => `${name} is ${values.map(spelled).join(" or ")}`);
     const when = conditions.length > 0 && h("div.note", `when ${conditions.join(" and ")}`);
     return h("tr", h("td", h("b", parameter.name)), h("td", parameter.type), h("td.wraps", range(parameter), when));
   };

@@ -2,7 +2,7 @@
 
 import { call, get, may } from "../api.js";
 import { badge, dialog, facts, h, notice, own } from "../dom.js";
-import { counted, duration, moment, shown } from "../format.js";
+import { counted, duration, moment, setting, shown, spelled } from "../format.js";
 import { field, form, input, numberIn, submit } from "../forms.js";
 
 export function origin({ source, observations_seen, fallback_reason, retry_of }) {
@@ -19,7 +19,7 @@ export function origin({ source, observations_seen, fallback_reason, retry_of })
 
 export const expected = ({ mean, lower, upper }) => `${shown(mean)} (90%: ${shown(lower, 3)} to ${shown(upper, 3)})`;
 
-export const pointFacts = (point, digits = 6) => facts(Object.entries(point).map(([name, value]) => [name, shown(value, digits)]));
+export const pointFacts = (point, digits = 6) => facts(Object.entries(point).map(([name, value]) => [name, setting(value, digits)]));
 
 export async function showTrial(live, id) {
   const content = await get(`${live.path}/trials/${id}`, {}, live.signal).then(
@@ -53,7 +53,7 @@ function details(name, trial) {
     section("Result", each(values, (value, metric) => `${value}${error(metric)}`)),
     section("The model expected", each(predictions, expected)),
     last_report && section(`Last report, at step ${last_report.step}`, each(last_report.values, (value) => shown(value))),
-    section("Parameters", each(trial.parameters, String)),
+    section("Parameters", each(trial.parameters, spelled)),
     section("Metadata", each(metadata, (value) => (typeof value === "string" ? value : JSON.stringify(value)))),
     section(
       "Run",

@@ -2,7 +2,7 @@
 
 import { download, get } from "../api.js";
 import { badge, button, debounced, fill, h, notice, own, pager, table } from "../dom.js";
-import { counted, moment, shown } from "../format.js";
+import { counted, moment, setting, shown, spelled } from "../format.js";
 import { action, input, select } from "../forms.js";
 import { paced } from "../live.js";
 import { showTrial } from "./trial.js";
@@ -10,7 +10,7 @@ import { showTrial } from "./trial.js";
 export function trialsTab(live) {
   const { parameters, counts } = live.experiment;
   const numeric = parameters.find((each) => !each.values);
-  const example = numeric ? `${numeric.name} > ${numeric.low ?? 0}` : `${parameters[0].name} = ${parameters[0].values[0]}`;
+  const example = numeric ? `${numeric.name} > ${numeric.low ?? 0}` : `${parameters[0].name} = ${spelled(parameters[0].values[0])}`;
   const filter = input({ type: "search", class: "grow", "aria-label": "Filter", placeholder: `Filter, such as: ${example}, id < 20` });
   const state = select([["", "Every state"], ...Object.keys(counts)], "", { "aria-label": "State" });
   const query = { sort: "id", order: "descending", offset: 0 };
@@ -70,7 +70,7 @@ function columns(live, metrics) {
   const entry = (field, name, kind) =>
     column(`${field}.${name}`, name, kind, (trial) => {
       const value = own(trial[field], name);
-      return h("span", { title: value?.toString() }, shown(value));
+      return h("span", { title: spelled(value) }, setting(value));
     });
   const discounted = (trial) => {
     if (trial.state !== "completed" || trial.counts) return null;
