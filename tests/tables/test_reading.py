@@ -2,6 +2,8 @@ import gzip
 import io
 import json
 import pickle
+import re
+import uuid
 import zipfile
 
 import numpy as np
@@ -40,6 +42,28 @@ def workbook(sheets, formats=None):
     return saved(book.save)
 
 
+def strict(content):
+    """The workbook as Excel's "Strict Open XML Spreadsheet" names its parts."""
+
+    def write(file):
+        with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(file, "w") as copy:
+            for name in source.namelist():
+                pattern = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument|drawingml)/2006"
+                part = re.sub(pattern, rb"purl.oclc.org/ooxml/\1", source.read(name))
+                part = part.replace(b"<workbook ", b'<workbook conformance="strict" ')
+                copy.writestr(name, part.replace(b"<workbookPr ", b'<workbookPr dateCompatibility="0" '))
+
+    return saved(write)
+
+
+def parquet(columns, **options):
+    return saved(lambda file: pyarrow.parquet.write_table(pa.table(columns), file, **options))
+
+
+def delta(columns, encoding="DELTA_BYTE_ARRAY"):
+    return parquet(columns, use_dictionary=False, column_encoding={"label": encoding})
+
+
 def numbers(text, name="x", percent="as_written", **options):
     table = read_table(text.encode() if isinstance(text, str) else text, FileOptions(**options))
     return table.numbers(table.column(name), percent).tolist()
@@ -73,6 +97,11 @@ FORMS = {
     "columns": json.dumps(FRAME.to_dict("list"), indent=1),
     "Parquet": saved(FRAME.set_axis([7, 3, 5]).to_parquet),
     "categories in Parquet": saved(FRAME.astype({"label": "category"}).to_parquet),
+    "shared prefixes in Parquet": delta(FRAME),
+    "delta lengths in Parquet": delta(FRAME, "DELTA_LENGTH_BYTE_ARRAY"),
+    "string views in Parquet": delta({"label": pa.array(list(FRAME.label), pa.string_view()), "p": FRAME.p}),
+    "a space before quotes": 'label, "p"\n "crème", "0,25"\n\n"thé",  "0,333"\ncrème, "0,875"\n',
+    "strict xlsx": strict(workbook({"Data": ROWS}, {"B2": "0%"})),
     "npz": saved(lambda file: np.savez(file, label=FRAME.label.to_numpy(str), p=FRAME.p.to_numpy(">f8"))),
     "xlsx": workbook({"Data": ROWS}),
     "xlsx with notes": workbook({"Notes": [["Read me"]], "Data": [["Title"], [], *([None, *r] for r in ROWS)]}),
@@ -93,6 +122,50 @@ def test_a_yield_is_as_written_and_a_blank_is_missing():
     rows = [["id", "x"], [1, 0.85], [2, "85%"], [3, 85], [4, None], [5, 0.07], [6, "n/a"]]
     sheet = workbook({"Lab": rows}, {"B2": "0%", "B4": '0"%"', "B6": "0%"})
     np.testing.assert_array_equal(numbers(sheet), [85, 85, 85, np.nan, 7, np.nan])
+
+
+def test_only_a_bare_percent_sign_in_the_section_that_applies_makes_a_percentage():
+    cases = [
+        *((0.25, form, 0.25) for form in ("0.00_%", r"0.00\%", "0.00*%", '0.00" %"', "0.00[$%-409]", '0.0";%"')),
+        *((0.25, form, 25) for form in ("0%", "0.0%_)", "[Red]0%", r"0\\%", '"a;b"0%', "0%;@", "[<=1]0%;0.0")),
+        *((2.5, form, 2.5) for form in ("[<=1]0%;0.0", "0.0;0%", "[<0]0%;[<1]0%;General", "[<1]0%")),
+        (0.25, "[>1]0%;0.00", 0.25),
+        (-0.25, "0%;-0.00", -0.25),
+        (-0.25, "0.00;-0%;0", -25),
+        (-0.25, "0%", -25),
+        (0.005, '[<0.01]"<1%";0%', 0.5),
+    ]
+    formats = {f"A{row}": form for row, (_, form, _) in enumerate(cases, 2)}
+    sheet = workbook({"Lab": [["x"], *([held] for held, _, _ in cases)]}, formats)
+    assert [(held, form, read) for (held, form, _), read in zip(cases, numbers(sheet), strict=True)] == cases
+
+
+@pytest.mark.parametrize("note", ["long " * 60_000, "two\nlines", "first line\nsecond, last", 'a, "b"'], ids=len)
+@pytest.mark.parametrize("separator", [",", ", ", "\t"])
+def test_a_quoted_cell_may_hold_anything(note, separator):
+    cell = '"' + note.replace('"', '""') + '"'
+    table = read_table(f"x{separator}note\n1{separator}{cell}\n2{separator}b\n".encode())
+    assert table.texts(table.column("note")) == [note.strip(), "b"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(encoding):
+    table = read_table(("x,y\n" + "1,a\n" * 60_000 + "1,Größe\n").encode(encoding))
+    assert table.texts(table.column("y"))[-1] == "Größe"
+
+
+def test_parquet_extension_columns_give_the_values_that_they_hold():
+    key = uuid.UUID(int=7)
+    columns = {
+        "key": pa.array([key.bytes] * 2, pa.uuid()),
+        "flag": pa.array([1, 0], pa.int8()).cast(pa.bool8()),
+        "inner": pa.StructArray.from_arrays([pa.array(["{}", "2"], pa.json_())], ["json"]),
+        "p": pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)),
+    }
+    table = read_table(parquet(columns, row_group_size=1))
+    assert table.names == ["key", "flag", "inner.json", "p"]
+    assert [table.texts(column) for column in table.columns[:3]] == [[str(key)] * 2, ["true", "false"], ["{}", "2"]]
+    assert table.matrix(table.column("p")).tolist() == [[1, 0], [0, 1]]
 
 
 def test_a_column_that_nobody_has_filled_in_is_kept():
@@ -126,6 +199,12 @@ def test_decimal_marks(text, options, values):
         ("x,y\n1,1\n1,1\n0,5,1\n", r"Row 4 .* has 3 cells where the header has 2"),
         ("x,y,z\n1,1,1\n\n1,1\n", r"Row 4 .* has 2 cells"),
         ('x,y\n1,"a\n2,b\n3,c\n', "Row 2 opens a quote"),
+        ('x,y,z\n1,"a,b\n2,b,c\n3,c,d\n', "Row 2 opens a quote that is never closed"),
+        ('x, y\r1, "a\r2, b\r', "Row 2 opens a quote that is never closed"),
+        ('x\ty\n1\ta\n2\t"\n3\tb\n4\t"\n', "Row 3 opens a quote that runs on to row 5"),
+        ('x\ty\tz\n1\t"wet\t1\n2\tb\t2\n3\t"dry" run\t3\n4\tc\t4\n', "Row 2 .* runs on to row 4"),
+        ('y;x\r\n"a;1\r\n5";2\r\nb;3\r\n', "Row 2 .* runs on to row 3"),
+        ('x\t"y\n1\t5"\n2\tb\n', "Row 1 .* runs on to row 2"),
         ("id,x\na,1\nb,2\nTotal,3\n", "Row 4 .* totals"),
         ("0.5,1\n0.25,0\n", "Add a header"),
         ("x,x\n1,2\n", '2 columns are named "x"'),
@@ -204,6 +283,7 @@ def test_size_is_limited_once_decompressed(monkeypatch):
         gzip.compress(b"x\n" + b"1\n" * 2**20),
         saved(lambda file: np.savez_compressed(file, x=np.zeros(2**18))),
         saved(pd.DataFrame({"x": [f"{row:01000}" for row in range(2000)]}).to_parquet),
+        delta({"label": [f"{row:01000}" for row in range(2000)]}),
         saved(padded_workbook),
     ):
         assert len(content) < 2**20

@@ -1,6 +1,7 @@
 """Formats that hold typed arrays: Parquet and NumPy's npz."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Iterator
 from typing import IO
 
 import numpy as np
@@ -13,6 +14,9 @@ from nextpoint.spec.predictions.files import Format
 from nextpoint.tables.cells import as_text
 from nextpoint.tables.names import fold, quoted, tidy
 from nextpoint.tables.table import Column, Table, check_bytes, check_size
+
+_DELTA_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+_BATCH_ROWS = 4096
 
 
 def from_arrays(arrays: dict[str, pa.Array], format: Format, aside: Collection[str] = ()) -> Table:
@@ -42,15 +46,45 @@ def read_parquet(file: IO[bytes]) -> Table:
     check_bytes(size, limits.DECOMPRESSED_BYTES, "Once decompressed, the file")
     if metadata.num_rows:
         check_size(metadata.num_rows, sum(chunk.num_values for chunk in chunks) // metadata.num_rows)
-    # Left as dictionaries, a long text that every row repeats takes its room once.
-    repeated = sorted({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
-    reader = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=repeated, pre_buffer=False)
+    _check_shared_prefixes(file, metadata)
+    # Left as dictionaries, a long text that every row repeats takes its room once. Arrow cannot do that for DELTA.
+    texts = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    texts -= {chunk.path_in_schema for chunk in chunks if _DELTA_TEXT.intersection(chunk.encodings)}
+    reader = pyarrow.parquet.ParquetFile(file, metadata=metadata, read_dictionary=sorted(texts), pre_buffer=False)
     # A column at a time: read together, each would keep its buffers, which triples the memory of a wide file.
-    columns = []
-    for place, name in enumerate(reader.schema_arrow.names):
-        part = pa.table({name: reader.reader.read_column(place)}).flatten()
-        columns += [Column(tidy(n), _whole(values)) for n, values in zip(part.column_names, part.columns, strict=True)]
+    columns = [
+        column
+        for place, name in enumerate(reader.schema_arrow.names)
+        for column in _plain_columns(name, _whole(reader.reader.read_column(place)))
+    ]
     return Table(columns, np.arange(metadata.num_rows) + 1, "parquet")
+
+
+def _check_shared_prefixes(file: IO[bytes], metadata: pyarrow.parquet.FileMetaData) -> None:
+    """DELTA_BYTE_ARRAY stores only what each text adds to the last, so the file's stated size does not bound it."""
+    reader, size = pyarrow.parquet.ParquetFile(file, metadata=metadata).reader, 0
+    for group, place in itertools.product(range(metadata.num_row_groups), range(metadata.num_columns)):
+        chunk = metadata.row_group(group).column(place)
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:
+            # No text is longer than its chunk, so a batch of this many rows fits the limit.
+            rows = limits.DECOMPRESSED_BYTES // (chunk.total_uncompressed_size + 1) + 1
+            for batch in reader.iter_batches(min(rows, _BATCH_ROWS), [group], [place]):
+                size += batch.nbytes
+                check_bytes(size, limits.DECOMPRESSED_BYTES, "Once decompressed, the file")
+
+
+def _plain_columns(name: str, values: pa.Array) -> Iterator[Column]:
+    """Extension types as the values that they hold, and a struct as a column for each field."""
+    kind = values.type
+    if kind in (pa.uuid(), pa.bool8()):
+        yield Column(tidy(name), pa.array(map(as_text, values.to_pylist()), pa.string()))
+    elif isinstance(kind, pa.BaseExtensionType):
+        yield from _plain_columns(name, values.storage)
+    elif pa.types.is_struct(kind):
+        for field, inner in zip(kind, values.flatten(), strict=True):
+            yield from _plain_columns(f"{name}.{field.name}", inner)
+    else:
+        yield Column(tidy(name), values.cast(pa.string()) if pa.types.is_string_view(kind) else values)
 
 
 def _whole(values: pa.ChunkedArray) -> pa.Array:

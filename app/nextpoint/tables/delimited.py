@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from nextpoint.errors import Invalid
@@ -22,15 +23,22 @@ _EXCEL_HINT = re.compile(rb"sep=([ -~\t])\s*?[\r\n]")
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(rb"[^,;|\t\r\n]++(?:[\r\n]++[-+\d,E%]*+)++")
 # Holds a row of the most columns allowed, and keeps per-block overhead small in wide files.
 _BLOCK_BYTES = 2**23
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_CHECK_QUOTES = f"Check for a quote left open, or a row of more than {_BLOCK_BYTES // 2**20} MiB."
+
+csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
 
 
 def read_delimited(data: bytes, expected: Collection[str]) -> Table:
     """`data` is UTF-8."""
     try:
-        separator = _separator(data)
-        records = list(_first_records(data, separator))
-    except csv.Error as error:
-        raise Invalid(f"The file cannot be read as CSV: {error}. Check for a quote left open.") from None
+        return _read(data, _separator(data), expected)
+    except (csv.Error, pa.ArrowInvalid) as error:
+        raise Invalid(f"The file cannot be read as CSV: {error}. {_CHECK_QUOTES}") from None
+
+
+def _read(data: bytes, separator: str, expected: Collection[str]) -> Table:
+    records = list(_first_records(data, separator))
     sample = [record for record, _ in records]
     if _EXCEL_HINT.match(data):
         sample[0] = []
@@ -44,10 +52,56 @@ def read_delimited(data: bytes, expected: Collection[str]) -> Table:
     sample[header] = sample[header][:width]
     check_size(0, width)
 
-    body, positions = _read_body(pa.py_buffer(data)[records[header][1] :], separator, width, header + 1)
-    if len(positions) and "\n" in body[-1][-1].as_py() and not data[-1000:].rstrip().endswith(b'"'):
-        raise Invalid(f"Row {positions[-1]} opens a quote that is never closed. Close or remove it.")
+    rest = _without_padding(data, records[header][1], separator)
+    body, positions = _read_body(rest, separator, width, header + 1)
+    if len(positions) and _LINE_BREAK.search(body[-1][-1].as_py()) and not data[-1000:].rstrip().endswith(b'"'):
+        raise _open_quote(positions[-1], "is never closed")
+    if b'"' in data:
+        _check_for_swallowed_rows({header + 1: sample[header]}, separator, by_shape_alone=True)
+        # Commas are common in prose, so there the lines must also have numbers where rows have them.
+        has_numbers = any(layout.is_number(cell) for row in sample[header + 1 :] for cell in row)
+        by_shape_alone = separator == "\t" or not has_numbers
+        _check_for_swallowed_rows(_with_breaks(body, positions), separator, by_shape_alone=by_shape_alone)
     return layout.assemble(sample, header, body, positions, "csv")
+
+
+def _without_padding(data: bytes, start: int, separator: str) -> pa.Buffer:
+    """The data from `start`. Arrow knows a quote only at the very start of a cell, so spaces before one must go."""
+    rest = pa.py_buffer(data)[start:]
+    if b' "' not in data or not re.compile(rf'[{separator}\r\n] +"'.encode()).search(data, start - 1):
+        return rest
+    lines = io.TextIOWrapper(pa.BufferReader(rest), "utf-8", newline="")
+    with io.TextIOWrapper(written := io.BytesIO(), "utf-8", newline="", write_through=True) as text:
+        csv.writer(text, delimiter=separator).writerows(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return pa.py_buffer(written.getvalue())
+
+
+def _with_breaks(body: list[pa.Array], positions: np.ndarray) -> dict[int, list[str]]:
+    """The rows that run over several lines, by their numbers."""
+    broken = np.zeros(len(positions), bool)
+    for values, mark in itertools.product(body, "\r\n"):
+        if (text := values.buffers()[2]) and mark.encode() in text.to_pybytes():
+            broken |= np.asarray(pc.match_substring(values, mark))
+    rows = zip(*(values.filter(broken).to_pylist() for values in body), strict=True)
+    return dict(zip(positions[broken].tolist(), map(list, rows), strict=True))
+
+
+def _check_for_swallowed_rows(rows: dict[int, list[str]], separator: str, *, by_shape_alone: bool) -> None:
+    """Two stray quotes, such as ditto marks, make one valid cell of all the rows between them."""
+    for number, cells in rows.items():
+        for place, cell in enumerate(cells):
+            first, *more = (line.split(separator) for line in _LINE_BREAK.split(cell))
+            if not more or len(cells) == 1:
+                continue
+            opening, closing = cells[:place] + first, more[-1] + cells[place + 1 :]
+            if len(opening) == len(closing) == len(cells) and (
+                by_shape_alone or any(all(map(layout.is_number, pair)) for pair in zip(opening, closing, strict=True))
+            ):
+                raise _open_quote(number, f"runs on to row {number + len(more)}, over what look like other rows")
+
+
+def _open_quote(row: int, what: str) -> Invalid:
+    return Invalid(f"Row {row} opens a quote that {what}. Close or remove it.")
 
 
 def _first_records(data: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
@@ -116,10 +170,12 @@ def _read_body(data: pa.Buffer, separator: str, width: int, rows_above: int) -> 
             batches.append(batch)
             rows += len(batch)
             check_size(rows + len(blank), width)
-    except pa.ArrowInvalid as error:
+    except pa.ArrowInvalid:
         if not ragged:
-            raise Invalid(f"The file cannot be read as CSV: {error}") from None
+            raise
         row = ragged[0]
+        if row.text.count('"') % 2 and _LINE_BREAK.search(row.text):
+            raise _open_quote(rows_above + row.number, "is never closed") from None
         raise Invalid(
             f"Row {rows_above + row.number} ({quoted(row.text)}) has {row.actual_columns} cells where the "
             f"header has {width}. Remove the row if it is not data; otherwise give it one cell per column, "

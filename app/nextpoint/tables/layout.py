@@ -79,17 +79,20 @@ def assemble(sample: Grid, header: int, body: list[pa.Array], rows: np.ndarray, 
     return table
 
 
-def drop_unnamed(table: Table) -> None:
-    """Leave out columns without a name, such as the index that pandas writes."""
-    unnamed = [column for column in table.columns if _INDEX_NAME.fullmatch(column.name)]
+def drop_unnamed(table: Table, expected: Collection[str]) -> None:
+    """Leave out columns without a name, such as the index that pandas writes, unless the caller expects them."""
+    unnamed = {column for column in table.columns if _INDEX_NAME.fullmatch(column.name) and column.name not in expected}
     if any(column.values.null_count < len(table) for column in unnamed):
         table.notices.append("Columns without a name, such as a row index, were skipped.")
-    if unnamed:
-        table.columns = [column for column in table.columns if not _INDEX_NAME.fullmatch(column.name)]
+    table.columns = [column for column in table.columns if column not in unnamed]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))
 
 
 def _is_word(cell: str) -> bool:
-    return not _NUMBER.fullmatch(cell.strip()) and fold(cell) not in MISSING_WORDS
+    return not is_number(cell) and fold(cell) not in MISSING_WORDS
 
 
 def _check_names(names: list[str], row: int) -> None:

@@ -54,7 +54,7 @@ def read_table(
         check_bytes(sent.seek(0, io.SEEK_END), limits.FILE_BYTES, "The file")
         with _decompressed(sent) as file:
             table = _read(file, options, expected, aside)
-    layout.drop_unnamed(table)
+    layout.drop_unnamed(table, expected)
     if not len(table) or not table.columns:
         raise Invalid("The file has no rows of data. Send a table with a header and at least one row.")
     table.decimal = options.decimal
@@ -108,7 +108,7 @@ def _damage_reported(format: str) -> Iterator[None]:
         raise
     # The libraries answer a damaged file with errors of every type, from KeyError to zlib's.
     except Exception as error:
-        raise Invalid(f"The file starts like {format} but is damaged or cut short: {error}") from error
+        raise Invalid(f"The file cannot be read as {format}, and may be damaged or cut short: {error}") from error
 
 
 def _read_zip(file: IO[bytes], options: FileOptions, expected: Collection[str], aside: Collection[str]) -> Table:
@@ -128,9 +128,9 @@ def _read_zip(file: IO[bytes], options: FileOptions, expected: Collection[str], 
 
 
 def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, list[str]]:
-    encoding = stated or chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-    # ASCII is all that was seen at the start, and None a stray control character.
-    encoding = "utf-8" if encoding in ("ascii", None) else str(encoding)
+    encoding = (
+        stated or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    )
     try:
         data = data.decode(encoding).removeprefix("\ufeff").encode()
     except LookupError:
@@ -140,6 +140,6 @@ def _as_utf8(data: bytes, stated: str | None) -> tuple[bytes, list[str]]:
         raise Invalid(
             f"Line {line} is not {encoding} text. Name the file's encoding, as in encoding=cp1252. {_FORMATS}"
         ) from None
-    if stated or encoding.lower().startswith("utf"):
+    if stated or encoding.lower().startswith(("utf", "ascii")):
         return data, []
     return data, [f"The text was read as {encoding}. If names look wrong, set encoding=."]

@@ -1,8 +1,9 @@
 """Excel workbooks."""
 
+import io
 import itertools
-import re
 import warnings
+import zipfile
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import IO, Any
@@ -15,17 +16,22 @@ from nextpoint.errors import Invalid
 from nextpoint.tables import layout
 from nextpoint.tables.cells import as_text
 from nextpoint.tables.names import fold, listed, quoted
+from nextpoint.tables.number_formats import shows_percentage
 from nextpoint.tables.table import Table, check_size
 
-# In a number format, a quoted or escaped % is only shown; a bare one also multiplies by 100.
-_LITERAL = re.compile(r'"[^"]*"|\\.')
+# Strict OOXML holds the same cells under other namespaces, which openpyxl does not know.
+_STRICT = b"http://purl.oclc.org/ooxml/"
+_TRANSITIONAL = {
+    _STRICT + b"spreadsheetml/main": b"http://schemas.openxmlformats.org/spreadsheetml/2006/main",
+    _STRICT + b"officeDocument/relationships": b"http://schemas.openxmlformats.org/officeDocument/2006/relationships",
+}
 
 
 def read_workbook(file: IO[bytes], sheet: str | None, expected: Collection[str]) -> Table:
     with warnings.catch_warnings():
         # About styles and extensions, which say nothing of the values.
         warnings.filterwarnings("ignore", module="openpyxl")
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(_as_transitional(file), read_only=True, data_only=True, keep_links=False)
         chosen = _named(book.worksheets, sheet) if sheet else _holding_the_table(book.worksheets, expected)
         grid = list(_rows(chosen))
     header = layout.find_header(grid[: layout.SAMPLE_ROWS], expected)
@@ -37,6 +43,19 @@ def read_workbook(file: IO[bytes], sheet: str | None, expected: Collection[str])
     if not sheet and len(book.worksheets) > 1:
         table.notices.append(f"Sheet {quoted(chosen.title)} was read; sheet= chooses another.")
     return table
+
+
+def _as_transitional(file: IO[bytes]) -> IO[bytes]:
+    with zipfile.ZipFile(file) as archive:
+        if not any(_STRICT in archive.read(name) for name in archive.namelist() if name.endswith(".rels")):
+            return file
+        with zipfile.ZipFile(translated := io.BytesIO(), "w") as copy:
+            for name in set(archive.namelist()):
+                part = archive.read(name)
+                for strict, transitional in _TRANSITIONAL.items():
+                    part = part.replace(strict, transitional)
+                copy.writestr(name, part)
+    return translated
 
 
 def _named(sheets: list[Any], name: str) -> Any:
@@ -75,6 +94,6 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _shown(cell: Any) -> str:
     """A cell at full precision, and as a percentage if that is how its owner sees it."""
-    if type(cell.value) in (int, float) and "%" in _LITERAL.sub("", cell.number_format):
+    if type(cell.value) in (int, float) and shows_percentage(cell.number_format, cell.value):
         return f"{Decimal(repr(cell.value)).scaleb(2):f}%"
     return as_text(cell.value) or ""
