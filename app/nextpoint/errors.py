@@ -12,6 +12,10 @@ class Fault(NamedTuple):
     detail: str
 
 
+class OutsideSpace(Fault):
+    """A point that is sound but not in the space, so that `outside=keep` would let it in."""
+
+
 def pointer(*path: str | int) -> str:
     """An RFC 6901 JSON pointer."""
     return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from nextpoint.errors import Conflict, Fault, Invalid
+from nextpoint.errors import Conflict, Fault, Invalid, OutsideSpace
 from nextpoint.service import leases, ledger, reserve, results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
@@ -130,7 +130,7 @@ def add_observations(
         except Invalid as error:
             faults += error.faults
     if faults:
-        raise _with_way_out(Invalid.of(faults), outside)
+        raise _with_way_out(Invalid.of(faults))
     if outcomes:
         ledger.revise(tx, experiment)
         reserve.withdraw(tx, experiment, {outcome.point_key for outcome in outcomes})
@@ -156,11 +156,11 @@ def _really_used(definition: Definition, trial: TrialRow, told: Point | None, ou
     try:
         return checked_point(definition, point, (*path, "parameters"), keep_outside=outside == "keep")
     except Invalid as error:
-        raise _with_way_out(error, outside) from None
+        raise _with_way_out(error) from None
 
 
-def _with_way_out(error: Invalid, outside: Outside) -> Invalid:
-    if outside == "refuse" and "outside the space" in error.detail:
+def _with_way_out(error: Invalid) -> Invalid:
+    if any(isinstance(fault, OutsideSpace) for fault in error.faults):
         return Invalid(f"{error.detail}. To keep such points all the same, add ?outside=keep.", error.faults)
     return error
 

@@ -3,9 +3,10 @@
 import hashlib
 import json
 
-from nextpoint.errors import Fault, Invalid, pointer
+from nextpoint.errors import Fault, Invalid, OutsideSpace, pointer
 from nextpoint.spec.base import Point, Value
 from nextpoint.spec.definition import Definition, is_active
+from nextpoint.spec.mixtures import holds_as_written
 from nextpoint.spec.parameters import FloatParameter, IntParameter, Parameter, as_number, is_number, shown
 
 Path = tuple[str | int, ...]
@@ -36,12 +37,13 @@ def checked_point(definition: Definition, point: Point, path: Path, *, keep_outs
             elif name not in point:
                 raise ValueError("is missing")
             else:
-                checked[name] = _checked_value(parameter, point[name], keep_outside)
+                checked[name] = _checked_value(parameter, point[name])
+                faults += [] if keep_outside else _outside(parameter, checked[name], path)
         except ValueError as error:
             faults.append(Fault(pointer(*path, name), str(error)))
     if not faults and not keep_outside:
-        broken = [rule for rule in definition.parameter_constraints if not rule.holds(checked)]
-        faults = [Fault(pointer(*path), f"is outside the space: it breaks {rule.describe()}") for rule in broken]
+        broken = [rule for rule in definition.parameter_constraints if not holds_as_written(definition, rule, checked)]
+        faults = [OutsideSpace(pointer(*path), f"is outside the space: it breaks {rule.describe()}") for rule in broken]
     if faults:
         raise Invalid.of(faults)
     return {name: checked[name] for name in definition.by_name if name in checked}
@@ -54,7 +56,8 @@ def checked_part(definition: Definition, part: Point, path: Path, *, keep_outsid
     for name, parameter in definition.by_name.items():
         if name in part:
             try:
-                checked[name] = _checked_value(parameter, part[name], keep_outside)
+                checked[name] = _checked_value(parameter, part[name])
+                faults += [] if keep_outside else _outside(parameter, checked[name], path)
             except ValueError as error:
                 faults.append(Fault(pointer(*path, name), str(error)))
     if faults:
@@ -78,10 +81,15 @@ def _unknown(definition: Definition, point: Point, path: Path) -> list[Fault]:
     ]
 
 
-def _checked_value(parameter: Parameter, value: Value, keep_outside: bool) -> Value:
+def _checked_value(parameter: Parameter, value: Value) -> Value:
     value = parameter.canonical(value)
     if isinstance(parameter, FloatParameter | IntParameter) and parameter.log and as_number(value) <= 0:
         raise ValueError(f"{shown(value)} is outside the space: a log parameter is above 0")
-    if not keep_outside and not parameter.allows(value):
-        raise ValueError(f"{shown(value)} is outside the space, which has {parameter.describe()}")
     return value
+
+
+def _outside(parameter: Parameter, value: Value, path: Path) -> list[Fault]:
+    if parameter.allows(value):
+        return []
+    detail = f"{shown(value)} is outside the space, which has {parameter.describe()}"
+    return [OutsideSpace(pointer(*path, parameter.name), detail)]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, pointer
+from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
 from nextpoint.service import paging, telling
 from nextpoint.spec.base import Point, Value
 from nextpoint.spec.definition import Definition
@@ -71,7 +71,7 @@ def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside) -> Importe
     except Invalid as error:
         faults += error.faults
     if faults:
-        keepable = outside == "refuse" and any("outside the space" in fault.detail for fault in faults)
+        keepable = any(isinstance(fault, OutsideSpace) for fault in faults)
         raise _by_row(Invalid, faults, "To keep points outside the space, add ?outside=keep." if keepable else "")
     if conflicts:
         raise _by_row(Conflict, conflicts, f"To correct a result on purpose, PATCH /v1/experiments/{name}/trials/ID.")
