@@ -1,6 +1,6 @@
-"""Alembic's entry point. `nextpoint.store.migrate` supplies the connection and its transaction."""
+"""Alembic's entry point. `nextpoint.store.migrate` supplies the connection, its transaction and the version table."""
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+context.configure(**context.config.attributes, transactional_ddl=True)
 context.run_migrations()

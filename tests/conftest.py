@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from tests.postgres import Postgres, find_binaries
-from tests.servers import Server
+from tests.servers import Server, missing
 
 # Two test processes share the cores.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
@@ -28,11 +28,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def postgres_binaries():
-    binaries = find_binaries()
-    if binaries is None:
-        give_up = pytest.fail if os.environ.get("REQUIRE_POSTGRES") else pytest.skip
-        give_up("PostgreSQL's server is not installed (on Debian: apt-get install postgresql)")
-    return binaries
+    return find_binaries() or missing("PostgreSQL's server", "postgresql")
 
 
 @pytest.fixture(scope="session")

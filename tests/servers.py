@@ -1,12 +1,15 @@
 """Real servers, started as a user would start them."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import httpx
+import pytest
 
 
 def free_port():
@@ -21,6 +24,33 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, f"still not true after {seconds} s"
         time.sleep(0.03)
     return value
+
+
+def missing(program, package):
+    """Skips the test, except where every program is meant to be there."""
+    give_up = pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip
+    give_up(f"{program} is not installed (on Debian: apt-get install {package})")
+
+
+def installed(program):
+    return shutil.which(program) or shutil.which(program, path="/usr/sbin") or missing(program, program)
+
+
+@contextmanager
+def listening(command, port, **options):
+    """Runs another program's server."""
+
+    def accepts():
+        assert process.poll() is None, f"{command[0]} has ended"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(command, **options) as process:
+        try:
+            wait_until(accepts)
+            yield
+        finally:
+            process.terminate()
 
 
 class Server:

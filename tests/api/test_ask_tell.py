@@ -52,9 +52,9 @@ def test_one_seed_repeats_exactly_whatever_the_pauses_and_reads(each_server):
             time.sleep(0.7)  # Long enough for the reserve to be refilled.
 
 
-def test_a_restart_continues_the_experiment_as_if_nothing_had_happened(server, tmp_path):
+def test_a_restart_continues_the_experiment_as_if_nothing_had_happened(server, database_url, tmp_path):
     expected = [trial["parameters"] for trial in Calls(server).run(10)]
-    with Server(f"sqlite:///{tmp_path}/own.db", tmp_path, compute_processes=1) as own:
+    with Server(database_url, tmp_path, compute_processes=1) as own:
         experiment = Calls(own)
         experiment.run(7)
         running = experiment.one()

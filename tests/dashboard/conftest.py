@@ -1,23 +1,19 @@
 """A real Chromium, and an experiment that is full of text that must stay text."""
 
 import math
-import os
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.api.calls import Calls
 from tests.dashboard.browsing import CHOICES, KIND, LOSS, PATIENCE, RATE, WORKER
+from tests.servers import installed
 
 
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session, since Playwright keeps an event loop running that other tests would meet."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
-        give_up("Chromium is not installed (on Debian: apt-get install chromium)")
+    chromium = installed("chromium")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])

@@ -16,8 +16,8 @@ from nextpoint.service import access
 from nextpoint.store.database import Database
 from tests.api.calls import Calls, X, Y, bowl, checked
 from tests.servers import Server
+from tests.store.releases import RELEASED
 
-RELEASED = Path(__file__).parent / "released"
 ROWS = {"probabilities": [[0.7, 0.2, 0.1], [0.3, 0.3, 0.4]]}
 REGRESSION_ROWS = {"mean": [0.5, 2.0], "std": [1.0, 0.3], "lower": [-1.0, 1.5], "upper": [2.0, 2.5]}
 
@@ -114,7 +114,7 @@ def main():
         ]
         archive = checked(server.http.get("/v1/experiments/tuning/export"))
     with closing(sqlite3.connect(folder / "nextpoint.db")) as connection:
-        (revision,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+        (revision,) = connection.execute("SELECT version_num FROM nextpoint_version").fetchone()
         record = {"dump": "\n".join(connection.iterdump()), "token": token, "replies": replies, "archive": archive}
     RELEASED.mkdir(exist_ok=True)
     (RELEASED / f"{revision}.json.gz").write_bytes(gzip.compress(json.dumps(record).encode(), mtime=0))

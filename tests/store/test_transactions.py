@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from nextpoint.errors import Invalid
+from nextpoint.errors import Invalid, Unavailable
 from nextpoint.service import idempotency
 from nextpoint.store.database import Database
 from nextpoint.store.migrate import migrate
@@ -80,3 +80,13 @@ def test_an_unusable_url_is_explained_without_its_password(url):
     with pytest.raises(Invalid, match="sqlite:///FILE") as refusal:
         Database(url)
     assert "secret" not in refusal.value.detail
+
+
+def test_a_file_that_is_no_database_is_named_as_such(tmp_path):
+    (tmp_path / "results.csv").write_text("x,y\n" * 100)
+    with (
+        closing(Database(f"sqlite:///{tmp_path}/results.csv")) as database,
+        pytest.raises(Unavailable, match="file is not a database"),
+        database.write(),
+    ):
+        pass

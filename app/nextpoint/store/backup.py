@@ -2,19 +2,17 @@
 
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic.runtime.migration import MigrationContext
-from alembic.util import CommandError
 from sqlalchemy import JSON, URL, LargeBinary, MetaData, Table, event, func, select, text
 
 from nextpoint.errors import Conflict, Invalid, NotFound
 from nextpoint.store.base import Json
 from nextpoint.store.database import Database, Transaction
-from nextpoint.store.migrate import migrate
+from nextpoint.store.migrate import TABLES, Version, migrate, stored_version, upgrade
 
 Counts = dict[str, int]
 """Rows by table."""
@@ -38,15 +36,10 @@ def back_up(database: Database, path: Path, *, replace: bool) -> Counts:
             raise Invalid(f"{path} is the database itself. Choose another file.")
     with _scratch(path.parent) as draft:
         with database.read() as source, closing(_open(draft)) as copy:
-            revision = _revision(source, "The database holds no nextpoint tables. Name the server's with --database.")
-            try:
-                migrate(copy, revision)
-            except CommandError:
-                raise Conflict(
-                    f"The database has schema {revision}, from a later release. Upgrade nextpoint."
-                ) from None
+            version = _version(source, "The database holds no nextpoint tables. Name the server's with --database.")
             with copy.write() as target:
-                counts = _copy(source, target, _tables(target))
+                upgrade(target, version)  # As the database has it, so that the release that wrote it can restore it.
+                counts = _copy(source, target, _tables(target, lambda name: name != version.table))
         with closing(sqlite3.connect(draft)) as connection:
             connection.execute("PRAGMA journal_mode=DELETE")  # One file, which a read-only disk can open.
         draft.chmod(0o600)
@@ -60,11 +53,11 @@ def restore(path: Path, database: Database, *, replace: bool) -> Counts:
         raise NotFound(f"There is no file {path}.")
     with _scratch(None) as draft, closing(_checked_copy(path, draft)) as copy:
         with copy.read() as source:
-            _revision(source, f"{path} is a SQLite file, but not a nextpoint backup.")
+            _version(source, f"{path} is a SQLite file, but not a nextpoint backup.")
         migrate(copy)
         migrate(database)
         with copy.read() as source, database.write() as target:
-            tables = _tables(source)
+            tables = _tables(source, lambda name: name in TABLES)
             _empty(target, tables, replace=replace)
             return _copy(source, target, tables)
 
@@ -94,14 +87,13 @@ def _checked_copy(path: Path, draft: Path) -> Database:
     return _open(draft)
 
 
-def _revision(tx: Transaction, refusal: str) -> str:
-    revision = MigrationContext.configure(tx.connection()).get_current_revision()
-    if revision is None:
-        raise Invalid(refusal)
-    return revision
+def _version(tx: Transaction, refusal: str) -> Version:
+    if version := stored_version(tx):
+        return version
+    raise Invalid(refusal)
 
 
-def _tables(backup: Transaction) -> list[Table]:
+def _tables(backup: Transaction, is_wanted: Callable[[str], bool]) -> list[Table]:
     """Parents first. Read from the file, since it may have an earlier schema than the declared one."""
     metadata = MetaData()
 
@@ -109,8 +101,8 @@ def _tables(backup: Transaction) -> list[Table]:
     def keep_nulls(_inspector: Any, _table: Table, column: dict[str, Any]) -> None:
         column["type"] = Json if isinstance(column["type"], JSON) else column["type"].as_generic()
 
-    metadata.reflect(backup.connection())
-    return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
+    metadata.reflect(backup.connection(), only=lambda name, _: is_wanted(name))
+    return metadata.sorted_tables
 
 
 def _empty(tx: Transaction, tables: list[Table], *, replace: bool) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,7 +13,7 @@ from pydantic_core import from_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
-from nextpoint.errors import Invalid, Unavailable
+from nextpoint.errors import Invalid, NextpointError, Unavailable
 
 BUSY_SECONDS = 30
 POSTGRES_WRITERS = 8
@@ -20,6 +21,12 @@ READERS = 4
 _JSON: dict[str, Any] = {"json_serializer": partial(json.dumps, allow_nan=False), "json_deserializer": from_json}
 _CLOCK = text("SELECT extract(epoch FROM clock_timestamp())")
 _LOCK = text("SELECT pg_advisory_xact_lock(CAST(:number AS bigint))")
+# A frozen replica must not hold the others up for ever. A limit that the operator has set stays.
+_LIMIT = "CASE current_setting('{0}') WHEN '0' THEN set_config('{0}', '{1}s', true) END"
+_LOCK_LIMIT = _LIMIT.format("lock_timeout", BUSY_SECONDS)
+_IDLE_LIMIT = _LIMIT.format("idle_in_transaction_session_timeout", 60)
+_NO_FLUSH = "set_config('synchronous_commit', 'off', true)"
+_NO_RIGHT, _NO_SCHEMA, _UNTRANSLATABLE = "42501", "3F000", "22P05"
 
 
 class Transaction(Session):
@@ -80,9 +87,28 @@ def _transaction(engine: Engine, *, durable: bool) -> Iterator[Transaction]:
                 transaction.connection()
                 yield transaction
                 transaction.commit()
-    except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
-        cause = str(getattr(error, "orig", "every connection is busy")).partition("\n")[0]
-        raise Unavailable(f"The database is unavailable ({cause}). Try again shortly.") from error
+    except (exc.DBAPIError, exc.TimeoutError) as error:
+        if explained := _explained(error):
+            raise explained from error
+        raise
+
+
+def _explained(error: exc.SQLAlchemyError) -> NextpointError | None:
+    """None for an error that only a change to the code can mend."""
+    original = getattr(error, "orig", "every connection is busy")
+    cause, code = str(original).partition("\n")[0], getattr(original, "sqlstate", None)
+    if code in (_NO_RIGHT, _NO_SCHEMA):
+        return Unavailable(
+            f"The database refused ({cause}). Its user needs USAGE and CREATE on the first schema of its "
+            "search_path, and should own nextpoint's tables."
+        )
+    if code == _UNTRANSLATABLE:
+        return Invalid(f"The database cannot store this text ({cause}). Restore a backup of it into one in UTF8.")
+    if getattr(original, "sqlite_errorname", None) in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+        return Unavailable(f"The database file cannot be read ({cause}). Name another, or restore a backup.")
+    if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError | exc.TimeoutError):
+        return Unavailable(f"The database is unavailable ({cause}). Try again shortly.")
+    return None
 
 
 def _checked_url(url: str) -> URL:
@@ -127,16 +153,17 @@ def _sqlite_engine(url: URL, connections: int, *, writes: bool) -> Engine:
 
 
 def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
-    # A vanished server or a frozen replica must cost seconds, not the kernel's quarter of an hour.
+    """Keeps nothing in the session, since a pooler such as PgBouncer may give each transaction another one."""
+    # A vanished server must cost seconds, not the kernel's quarter of an hour.
     timeouts = {
-        "connect_timeout": "5",
+        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT") or "5",
         "tcp_user_timeout": "15000",
         "keepalives_idle": "10",
-        "options": f"-c lock_timeout={BUSY_SECONDS}s" + (" -c idle_in_transaction_session_timeout=60s" * writes),
     }
     try:
         engine = create_engine(
             url.set(query=timeouts | dict(url.query)),
+            connect_args={"client_encoding": "utf8", "prepare_threshold": None},
             pool_size=connections,
             max_overflow=2,
             pool_timeout=BUSY_SECONDS,
@@ -149,7 +176,9 @@ def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        settings = [_LOCK_LIMIT, _IDLE_LIMIT] if writes else [_LOCK_LIMIT]
         if not connection.get_execution_options()["durable"]:
-            connection.exec_driver_sql("SET LOCAL synchronous_commit=off")
+            settings.append(_NO_FLUSH)
+        connection.exec_driver_sql(f"SELECT {', '.join(settings)}")
 
     return engine
