@@ -50,7 +50,7 @@ def ask(
     ] = None,
     url: Url = None,
 ) -> None:
-    """Get the next points to try. Exits with 3 when the experiment is done."""
+    """Get the next points to try. Exits with 3 when none will come."""
     if as_json + as_csv + (template is not None) > 1:
         raise typer.BadParameter("choose one of --json, --csv and --template")
     experiment = open_experiment(url, name)
@@ -74,7 +74,9 @@ def ask(
         write_output(_sheet(experiment, asked.trials), None)
     elif asked.trials:
         print_trials(asked.trials, with_state=False)
-    if len(asked.trials) < count:
+    if asked.done == "fixed_exhausted":
+        note(f"Every point with these --fixed values has been tried; the rest of {name} is open.")
+    elif len(asked.trials) < count:
         note(f"{name} is done ({asked.done})" if asked.done else f"{name} has no more trials for now")
     if not asked.trials:
         raise typer.Exit(ExitCode.DONE if asked.done else ExitCode.LATER)

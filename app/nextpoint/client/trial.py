@@ -186,7 +186,10 @@ class Trial(Reply):
 
 @dataclass(frozen=True, kw_only=True)
 class Asked(Reply):
-    """Fewer trials than were asked for come with `done` (final) or `retry_after` (seconds)."""
+    """Fewer trials than were asked for come with `retry_after` (seconds) or `done`.
+
+    `done` is final, except that `fixed_exhausted` speaks only of the ask's `fixed` values.
+    """
 
     trials: list[Trial]
     done: str | None

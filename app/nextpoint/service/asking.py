@@ -75,7 +75,7 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
         tx.delete(demand)
     if claim.trials and budget.room(experiment, 1) == 0:
         ledger.signal(tx, experiment)
-    return _reply(tx, experiment, ask, own + claim.trials)
+    return _reply(tx, experiment, ask, fixed, own + claim.trials)
 
 
 def give_up(tx: Transaction, name: str, waiting: Waiting) -> None:
@@ -145,8 +145,9 @@ class _Claim:
         for row in last:
             self.take(row)
             ledger.signal(self.tx, self.experiment)
-        if len(points) + len(last) < count and not fixed:
-            self.experiment.exhausted = True
+        if len(points) + len(last) < count:
+            open_elsewhere = fixed and (len(others) > len(last) or _untried_points(self.tx, self.experiment, [], 1, {}))
+            self.experiment.exhausted |= not open_elsewhere
 
     @property
     def _completed(self) -> int:
@@ -181,13 +182,14 @@ def _untried_points(
     return fill(definition, snapshots.tried_points(tx, experiment) + reserved, count, fixed)
 
 
-def _reply(tx: Transaction, experiment: ExperimentRow, ask: Ask, rows: list[TrialRow]) -> Asked:
+def _reply(tx: Transaction, experiment: ExperimentRow, ask: Ask, fixed: Point, rows: list[TrialRow]) -> Asked:
     trials = [Trial.model_validate(row) for row in rows]
     if len(trials) == ask.count:
         return Asked(trials=trials)
     done = budget.done(experiment)
     if experiment.paused and not done:
         return Asked(trials=trials, retry_after=PAUSED_RETRY_SECONDS)
-    if done != "converged" and leases.any_leased(tx, experiment):
+    # Any lost trial frees a place in the budget, but only one with these values frees a point that has them.
+    if done != "converged" and leases.any_leased(tx, experiment, {} if done == "budget" else fixed):
         return Asked(trials=trials, retry_after=LEASED_RETRY_SECONDS)
-    return Asked(trials=trials, done=done or "exhausted")
+    return Asked(trials=trials, done=done or ("fixed_exhausted" if fixed else "exhausted"))

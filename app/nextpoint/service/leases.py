@@ -6,6 +6,7 @@ from sqlalchemy import Select, bindparam, select
 
 from nextpoint.errors import Conflict
 from nextpoint.service import ledger, reserve
+from nextpoint.spec.base import Point
 from nextpoint.spec.points import is_inside
 from nextpoint.spec.trials import Trial
 from nextpoint.store import experiments
@@ -89,8 +90,10 @@ def resume(tx: Transaction, experiment: ExperimentRow, trial: TrialRow, lease_se
         trial.lease_seconds = lease_seconds or trial.lease_seconds
 
 
-def any_leased(tx: Transaction, experiment: ExperimentRow) -> bool:
-    return tx.scalar(_running(experiment).where(TrialRow.lease_expires_at.is_not(None)).limit(1)) is not None
+def any_leased(tx: Transaction, experiment: ExperimentRow, fixed: Point) -> bool:
+    """Whether a trial with these values could still be lost, and its point offered again."""
+    leased = _running(experiment).where(TrialRow.lease_expires_at.is_not(None)).with_only_columns(TrialRow.parameters)
+    return any(reserve.matches(point, fixed) for point in tx.scalars(leased if fixed else leased.limit(1)).all())
 
 
 def _running(experiment: ExperimentRow) -> Select[TrialRow]:

@@ -206,8 +206,8 @@ class TrialPage(Page, Trials):
 
 
 class Asked(Trials):
-    done: Done | None = None
-    """Why no more trials will come."""
+    done: Literal[Done, "fixed_exhausted"] | None = None
+    """Why no more trials will come. `fixed_exhausted` speaks only of this ask's `fixed` values: others are open."""
     retry_after: float | None = None
     """Seconds after which there may be more."""
 
