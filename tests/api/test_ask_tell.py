@@ -154,8 +154,15 @@ def test_fixed_values_hold_for_that_ask_alone(each_server):
 def test_an_exhausted_slice_does_not_end_the_experiment(server):
     experiment = Calls(server, GRID)
     reply = experiment.ask(count=4, fixed={"a": 2})
-    assert (len(reply["trials"]), reply["done"]) == (3, "exhausted")
-    assert len(experiment.ask(count=6)["trials"]) == 6
+    assert (len(reply["trials"]), reply["done"]) == (3, "fixed_exhausted")
+    assert experiment.get()["done"] is None
+    leased = experiment.ask(count=3, fixed={"a": 1}, lease_seconds=600)["trials"]
+    assert experiment.ask(fixed={"a": 2}) == {"trials": [], "done": "fixed_exhausted", "retry_after": None}
+    assert experiment.ask(fixed={"a": 1}) == {"trials": [], "done": None, "retry_after": 1}
+    for trial in leased:
+        experiment.tell(trial, 1)
+    reply = experiment.ask(count=4, fixed={"a": 3})
+    assert (len(reply["trials"]), reply["done"], experiment.get()["done"]) == (3, "exhausted", "exhausted")
 
 
 def test_queued_points_run_next_in_order(each_server):
@@ -274,3 +281,21 @@ def test_the_recommendation_sees_through_one_lucky_replicate(server):
     experiment.observe([{"x": 1, "y": 0}], lambda _: -0.4)
     best = experiment.get("/best", wait=100)
     assert (best["observed"]["parameters"]["x"], best["recommended"]["parameters"]["x"]) == (1, 0)
+
+
+def test_a_range_of_ten_floats_is_exhausted_after_ten_trials(server):
+    experiment = Calls(server, [X | {"low": 1000, "high": 1000.000000000001}])
+    told = experiment.run(10, lambda point: (point["x"] - 1000) * 1e12)
+    assert len({trial["parameters"]["x"] for trial in told}) == 10
+    assert experiment.ask()["done"] == "exhausted"
+
+
+def test_the_model_keeps_to_a_constraint_on_a_conditional_parameter(server):
+    second = {"name": "second", "type": "categorical", "values": [False, True]}
+    rule = {"weights": {"x": 1, "y": 1}, "op": "<=", "bound": 1}
+    experiment = Calls(server, [second, X, Y | {"low": 0.5, "when": {"second": [True]}}], parameter_constraints=[rule])
+    told = experiment.run(12, lambda point: -point["x"] - point.get("y", 0) / 2)
+    assert all(trial["parameters"]["x"] + trial["parameters"].get("y", 0) <= 1 for trial in told)
+    assert told[-1]["source"] == "model"
+    assert experiment.get("/best")["observed"]["parameters"] == {"second": False, "x": pytest.approx(1, abs=0.01)}
+    assert "breaks" in experiment.post("/queue", 422, points=[{"second": True, "x": 0.9, "y": 0.5}])["detail"]

@@ -35,7 +35,7 @@ def refused(server, path, body, status=422):
         ({"parameters": [X] * (limits.PARAMETERS + 1)}, "/parameters", "at most"),
         ({"parameters": [CHOICE | {"values": [1, 1.0]}]}, "/parameters/0", "duplicate"),
         ({"parameters": [CHOICE | {"values": [1, NAN]}]}, "/parameters/0/values/1", "finite"),
-        ({"parameters": [CHOICE | {"values": [[1]]}]}, "/parameters/0/values/0", "a number, a string or a boolean"),
+        ({"parameters": [CHOICE | {"values": [{"a": 1}]}]}, "/parameters/0/values/0", "a number, a string, a boolean"),
         ({"parameters": [CHOICE | {"values": list(range(limits.CHOICES + 1))}]}, "/parameters/0/values", "at most"),
         ({"parameters": [CHOICE, X | {"when": {"c": ["z"]}}]}, "/parameters/1/when/c", 'never "z"'),
         ({"parameters": [CHOICE | {"when": {"c": ["a"]}}]}, "/parameters", "circle"),
@@ -142,3 +142,19 @@ def test_an_oversized_body_is_refused(server, declared):
 def test_unknown_routes_and_methods_are_problems_too(server):
     assert "/docs" in checked(server.http.get("/v1/experiment"), 404)["detail"]
     checked(server.http.put("/v1/experiments"), 405)
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        {"type": "float", "low": 0, "high": 1, "prior": {"mean": 0.5}},
+        {"type": "float", "prior": {"mean": 0.5}},
+        {"type": "float", "low": 1, "high": 9, "prior": "log-uniform"},
+        {"type": "float", "prior": {"kind": "beta"}},
+        {"type": "categorical", "values": [1, 2], "prior": [0.9, 0.1]},
+    ],
+)
+def test_every_error_about_a_prior_gives_both_ways_out(server, parameter):
+    definition = {"name": "refused", "parameters": [parameter | {"name": "a"}]}
+    detail = checked(server.http.post("/v1/experiments", json=definition), 422)["detail"]
+    assert "To optimise 'a', remove `prior`" in detail and "To integrate, set `integral`" in detail

@@ -1,4 +1,5 @@
 import itertools
+import math
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from nextpoint.errors import Invalid
 from nextpoint.space import Space, check_satisfiable, fill
+from nextpoint.space.exact import every_point, solved_point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.points import checked_point, point_key
 
@@ -36,7 +38,24 @@ def ones(names):
     return dict.fromkeys(names, 1)
 
 
+def optional(names, kind, low, high):
+    """Each parameter has a switch of its own."""
+    switches = [{"name": f"use_{name}", "type": "categorical", "values": [False, True]} for name in names]
+    return switches + [several(name, kind, low, high, when={f"use_{name}": [True]})[0] for name in names]
+
+
+LAYERS = [
+    *several("n", "int", 1, 3),
+    *several("a", "int", 2, 9),
+    *several("b", "int", 2, 9, when={"n": [2, 3]}),
+    *several("c", "int", 2, 9, when={"n": [3]}),
+]
 CONSTRAINED = {
+    "optional parts": define(
+        [*several("a", "float", 0, 1), *optional("bcd", "float", 0.1, 0.3)], (ones("abcd"), "==", 1)
+    ),
+    "one branch": define(MIXED, ({"momentum": 1, "lr": 10}, "<=", 0.3), ({"momentum": 1}, ">=", 0.29)),
+    "a switch in the sum": define(LAYERS, (ones("nabc"), "<=", 13)),
     "none": define(MIXED),
     "integers": define(several("abc", "int", 1, 10), (ones("abc"), "<=", 10)),
     "weights": define(several("abcdefghij", "float", 0, 1), (ones("abcdefghij"), "<=", 1)),
@@ -143,3 +162,50 @@ def test_constraints_that_no_point_meets_are_refused(definition, fixed):
 def test_the_server_can_import_it_cheaply():
     code = "import sys, nextpoint.space; assert not {'torch', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "rule, allows",
+    [
+        ((ones("abc"), "<=", 8), lambda n, a, b=0, c=0: a + b + c <= 8),
+        ((ones("nabc"), "==", 10), lambda n, a, b=0, c=0: n + a + b + c == 10),
+        (({"c": 1, "b": -1}, ">=", 6), lambda n, a, b=0, c=0: n == 1 or c - b >= 6),
+    ],
+)
+def test_an_inactive_parameter_counts_as_zero_in_a_constraint(rule, allows):
+    units = [
+        dict(zip("abc", each, strict=False), n=n)
+        for n in (1, 2, 3)
+        for each in itertools.product(range(2, 10), repeat=n)
+    ]
+    expected = sorted(point_key(point) for point in units if allows(**point))
+    space = Space(define(LAYERS, rule))
+    assert sorted(map(point_key, space.decode(space.grid))) == expected
+    assert sorted(map(point_key, every_point(space, np.random.default_rng(0)))) == expected
+    assert sorted(map(point_key, fill(space.definition, [], 1000))) == expected
+
+
+def test_every_branch_of_a_mixture_is_sampled_and_stays_on_it():
+    space = Space(CONSTRAINED["optional parts"])
+    points = space.decode(space.sample(200, np.random.default_rng(0)))
+    assert [sum(point.get(name, 0) for name in "abcd") for point in points] == pytest.approx([1] * 200)
+    assert len({tuple(point) for point in points}) == 8
+    assert len({point["b"] for point in points if "b" in point}) > 80
+
+
+def test_the_one_branch_that_meets_a_constraint_is_found():
+    parameters = [*several("z", "int", 0, 0), *optional("abcdef", "int", 100, 101)]
+    assert (
+        solved_point(Space(define(parameters, (ones("zabcdef"), "==", 606)))).items()
+        >= dict.fromkeys("abcdef", 101).items()
+    )
+    with pytest.raises(Invalid, match="no point"):
+        check_satisfiable(define(parameters, (ones("zabcdef"), "==", 599)))
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_range_of_ten_floats_gives_each_once(log):
+    definition = define(several("a", "float", 1000, 1000.000000000001, log=log))
+    assert sorted(point["a"] for point in fill(definition, [], 20)) == [1000 + k * math.ulp(1000) for k in range(10)]
+    space = Space(definition)
+    assert len(set(space.keys(space.legal(np.linspace(0, 1, 100)[:, None])))) == 10

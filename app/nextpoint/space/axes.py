@@ -1,5 +1,6 @@
 """How one parameter maps to columns of the unit cube."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,10 @@ MIDDLE = 0.5
 """Where an inactive parameter sits, so that it adds no distance between two points that both lack it."""
 # Points beyond a narrowed range keep their place up to this many ranges away.
 REACH = 100.0
+# Rows that agree to this many decimals are one point to the search.
+KEY_DECIMALS = 10
+# Over a narrower ratio a logarithmic scale is linear, and its logarithms would only lose digits.
+LEAST_LOG_RATIO = 1 + 1e-6
 
 
 class Range:
@@ -39,11 +44,16 @@ class Range:
         self.step = float(parameter.step or 0)
         self.low = float(parameter.bounds[0])
         self.high = float(parameter.value_at(self.size - 1) if self.size else parameter.bounds[1])
+        self._log = parameter.log and self.high > LEAST_LOG_RATIO * self.low
+        self.is_coarse = (
+            not self.size and math.ulp(max(-self.low, self.high)) > (self.high - self.low) / 10**KEY_DECIMALS
+        )
+        """Continuous, but with so few floats that rows which the search tells apart decode to one value."""
         self._origin = float(self._scaled(self.low))
         self._span = float(self._scaled(self.high)) - self._origin
 
     def _scaled(self, numbers: Any) -> Array:
-        return np.log(np.maximum(numbers, np.finfo(float).tiny)) if self.parameter.log else np.asarray(numbers)
+        return np.log(np.maximum(numbers, np.finfo(float).tiny)) if self._log else np.asarray(numbers)
 
     def from_numbers(self, numbers: Array) -> Array:
         if not self._span:
@@ -54,7 +64,7 @@ class Range:
     def numbers(self, unit: Array) -> Array:
         """The values in the user's units, off the grid where `unit` is."""
         scaled = self._origin + unit * self._span
-        inner = np.clip(np.exp(scaled) if self.parameter.log else scaled, self.low, self.high)
+        inner = np.clip(np.exp(scaled) if self._log else scaled, self.low, self.high)
         return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, inner))
 
     def indices(self, block: Array) -> Array:
@@ -76,7 +86,7 @@ class Range:
         """Uniform numbers as values, with the end values of a grid given a whole cell each."""
         if not self.size:
             return uniform[:, None]
-        if not self.parameter.log:
+        if not self._log:
             return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
         low, high = max(self.low - self.step / 2, self.low / 2), self.high + self.step / 2
         return self.from_indices(self.indices(self.from_numbers(low * (high / low) ** uniform)[:, None]))

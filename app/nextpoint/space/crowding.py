@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nextpoint.space.cube import KEY_DECIMALS, Space
+from nextpoint.space.axes import KEY_DECIMALS
+from nextpoint.space.cube import Space
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 

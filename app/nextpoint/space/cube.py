@@ -6,13 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpoint.space.axes import Array, Axis, Mask, OneHot, axis_for
+from nextpoint.space.axes import KEY_DECIMALS, Array, Axis, Mask, OneHot, Range, axis_for
 from nextpoint.space.polytope import Polytope
 from nextpoint.spec.base import ABSENT, Point
 from nextpoint.spec.definition import Definition
 
-# Rows that agree to this many decimals are one point to the search.
-KEY_DECIMALS = 10
 # A categorical offers at most this many of its other choices as neighbours.
 NEIGHBOURING_CHOICES = 32
 # Rejection keeps the log scales' own distribution, so it gets this many tries for each row before hit-and-run.
@@ -38,6 +36,7 @@ class Space:
         self.discrete = [axis for axis in self.free if axis.size]
         self.continuous = self.mask([axis for axis in self.free if not axis.size])
         self.ordered = self.mask([axis for axis in self.free if not isinstance(axis, OneHot)])
+        self._coarse = [axis for axis in self.free if isinstance(axis, Range) and axis.is_coarse]
         self._held = {name: axis.spread(np.zeros(1)) for name, axis in self.axes.items() if axis.size == 1}
         self._held |= {name: self.axes[name].encode([value]) for name, value in self.fixed.items()}
         self._conditions = [
@@ -48,7 +47,18 @@ class Space:
         rules = definition.parameter_constraints
         named = {name for rule in rules for name in rule.weights}
         bound = [axis for name, axis in self.axes.items() if name in named and not isinstance(axis, OneHot)]
-        self.polytope = Polytope(rules, bound, set(self.fixed)) if rules else None
+        self.switches = self._ancestors(named)
+        """The parameters that decide which of the constrained ones are active, parents first."""
+        self.polytope = (
+            Polytope(rules, bound, set(self.fixed), self.active if self.switches else None) if rules else None
+        )
+
+    def _ancestors(self, names: set[str]) -> list[Axis]:
+        found: set[str] = set()
+        for parameter in reversed(self.definition.parents_first):
+            if parameter.name in names or parameter.name in found:
+                found.update(parameter.when or ())
+        return [self.axes[each.name] for each in self.definition.parents_first if each.name in found]
 
     def _condition(self, name: str, values: list) -> tuple[Axis, Array]:
         parent = self.axes[name]
@@ -98,6 +108,8 @@ class Space:
         rows = np.clip(rows, 0, 1)
         for axis in self.discrete:
             rows[:, axis.columns] = axis.from_indices(axis.indices(rows[:, axis.columns]))
+        for coarse in self._coarse:
+            rows[:, coarse.columns] = coarse.from_numbers(coarse.numbers(rows[:, coarse.columns]))
         for name, block in self._held.items():
             rows[:, self.axes[name].columns] = block
         if self._conditions:
@@ -114,6 +126,9 @@ class Space:
         for name, block in self._held.items():
             rows[:, self.axes[name].columns] = block
         rows = self.snapped(self.polytope.repaired(rows))
+        if self.switches and (broken := ~self.polytope.holds(rows)).any():
+            # The repair may have moved a switch, and so changed the sums.
+            rows[broken] = self.snapped(self.polytope.repaired(rows[broken]))
         return rows[self.polytope.holds(rows)]
 
     def contains(self, rows: Array) -> Mask:
@@ -138,7 +153,8 @@ class Space:
         met = self.polytope.holds(rows)
         if (missing := count - met.sum()) <= 0:
             return rows[met][:count]
-        return np.vstack([rows[met], self.legal(self.polytope.scattered(rows[~met][: max(missing, 8)], rng))])[:count]
+        scattered = self.polytope.scattered(rows[~met][: max(missing, 8)], ~self.mask(self.switches), rng)
+        return np.vstack([rows[met], self.legal(scattered)])[:count]
 
     @cached_property
     def combinations(self) -> float:

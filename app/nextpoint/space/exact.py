@@ -1,13 +1,14 @@
 """Finding points that random sampling misses: the last few of a grid, or the rare ones that meet tight constraints."""
 
+import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from nextpoint.space.axes import Axis, Ladder, OneHot, Range
 from nextpoint.space.cube import Space
-from nextpoint.spec.base import Point
+from nextpoint.spec.base import Point, Value
 from nextpoint.spec.definition import is_active
 from nextpoint.spec.parameters import ROUNDING, as_number
 
@@ -20,16 +21,23 @@ def every_point(space: Space, rng: np.random.Generator) -> Iterator[Point]:
     """One point for each feasible combination of discrete values, with random continuous ones."""
     order = [space.axes[parameter.name] for parameter in space.definition.parents_first]
     order = [axis for axis in order if axis.size or axis.parameter.name in space.fixed]
+    return _walk(space, order, lambda part: _completed(space, part, rng))
+
+
+def _walk(
+    space: Space, order: list[Axis], complete: Callable[[Point], Point | None], deadline: float = np.inf
+) -> Iterator[Point]:
+    """Completes each combination of these axes' values that the constraints may allow."""
     stack: list[Iterator[Point]] = [iter([{}])]
     misses = 0
-    while stack and misses < DEAD_ENDS:
+    while stack and misses < DEAD_ENDS and time.monotonic() < deadline:
         part = next(stack[-1], None)
         if part is None:
             stack.pop()
             misses += 1
         elif len(stack) <= len(order):
             stack.append(_extensions(space, order[len(stack) - 1], part))
-        elif (point := _completed(space, part, rng)) is not None:
+        elif (point := complete(part)) is not None:
             misses = 0
             yield point
         else:
@@ -59,8 +67,12 @@ def _extensions(space: Space, axis: Axis, part: Point) -> Iterator[Point]:
 def _room(space: Space, axis: Range | Ladder, part: Point) -> tuple[float, float]:
     """The values of one parameter that each constraint could still allow, given those chosen so far."""
     assert space.polytope
-    known = space.fixed | part
-    ranges = {other.parameter.name: (other.low, other.high) for other in space.polytope.axes}
+    ends: dict[str, list[Value]] = {}
+    for other in space.polytope.axes:
+        name = other.parameter.name
+        ends[name] = [space.fixed[name]] if name in space.fixed else [other.low, other.high]
+        # It may yet turn out inactive, and count as 0.
+        ends[name] = [part[name]] if name in part else ends[name] + [0] * bool(other.parameter.when)
     low, high = -np.inf, np.inf
     for rule in space.definition.parameter_constraints:
         if not (own := rule.weights.get(axis.parameter.name)):
@@ -68,13 +80,13 @@ def _room(space: Space, axis: Range | Ladder, part: Point) -> tuple[float, float
         least = most = 0.0
         for name, weight in rule.weights.items():
             if name != axis.parameter.name:
-                terms = [weight * as_number(end) for end in ([known[name]] if name in known else ranges[name])]
+                terms = [weight * as_number(end) for end in ends[name]]
                 least, most = least + min(terms), most + max(terms)
         slack = ROUNDING * max(abs(rule.bound), abs(least), abs(most))
         floor = -np.inf if rule.op == "<=" else rule.bound - most - slack
         ceiling = np.inf if rule.op == ">=" else rule.bound - least + slack
-        ends = sorted([floor / own, ceiling / own])
-        low, high = max(low, ends[0]), min(high, ends[1])
+        room = sorted([floor / own, ceiling / own])
+        low, high = max(low, room[0]), min(high, room[1])
     return low, high
 
 
@@ -88,15 +100,24 @@ def _completed(space: Space, part: Point, rng: np.random.Generator) -> Point | N
 
 def solved_point(space: Space) -> Point | None:
     """A point that meets the constraints, from a mixed-integer program. None when there is none."""
+    deadline = time.monotonic() + SOLVER_SECONDS
+    return next(_walk(space, space.switches, lambda part: _solved(space.holding(part)), deadline), None)
+
+
+def _solved(space: Space) -> Point | None:
+    """The space holds its switches, so the same parameters are active throughout."""
     # Slow to import, and rarely needed.
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     assert space.polytope
     polytope = space.polytope
-    shares = polytope.shares(space.spread(np.zeros((1, len(space.axes)))))[0] * ~polytope.free
+    corner = space.spread(np.zeros((1, len(space.axes))))
+    active = polytope.active(corner)
+    free = polytope.free & active[0]
+    shares = polytope.shares(corner)[0] * ~free
     # Each variable is (axis, share per unit, upper bound, is an integer). An ordinal has a switch for each value.
     variables: list[tuple[int, float, float, bool]] = []
-    for index in np.flatnonzero(polytope.free).tolist():
+    for index in np.flatnonzero(free).tolist():
         axis, span = polytope.axes[index], polytope.span[index]
         if isinstance(axis, Ladder):
             variables += [(index, (as_number(value) - axis.low) / span, 1, True) for value in axis.parameter.values]
@@ -105,13 +126,13 @@ def solved_point(space: Space) -> Point | None:
     if variables:
         owners, rates, limits, whole = map(np.array, zip(*variables, strict=True))
         owned = owners == np.arange(len(polytope.axes))[:, None]
-        matrix, bounds = polytope.matrix @ (owned * rates), polytope.bounds - polytope.matrix @ shares
+        matrix, bounds = polytope.matrix @ (owned * rates), polytope.bounds(active)[0] - polytope.matrix @ shares
         # The solver's tolerance is absolute, so the finest step must not fall below it.
         unit = np.maximum(np.where(matrix != 0, np.abs(matrix), 1).min(axis=1), 1e-9)
         rules = [
             LinearConstraint(matrix / unit[:, None], np.where(polytope.equal, bounds / unit, -np.inf), bounds / unit)
         ]
-        ladders = polytope.free & [isinstance(axis, Ladder) for axis in polytope.axes]
+        ladders = free & [isinstance(axis, Ladder) for axis in polytope.axes]
         if ladders.any():
             rules.append(LinearConstraint(owned[ladders].astype(float), 1, 1))
         options = {"time_limit": SOLVER_SECONDS}

@@ -1,8 +1,10 @@
 """Linear parameter constraints over rows of the unit cube.
 
 They are linear in the user's units, not in the cube, so the work is done on *shares*: each constrained parameter's
-value scaled linearly to [0, 1].
+value scaled linearly to [0, 1]. Rows differ in which parameters are active, and so in the bounds on their shares.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,7 +21,15 @@ RELEASE_EVERY = 10
 
 
 class Polytope:
-    def __init__(self, rules: list[ParameterConstraint], axes: list[Range | Ladder], held: set[str]) -> None:
+    def __init__(
+        self,
+        rules: list[ParameterConstraint],
+        axes: list[Range | Ladder],
+        held: set[str],
+        active: Callable[[Array], Mask] | None,
+    ) -> None:
+        """`active` gives the columns that are switched on in each row. None when the constrained ones always are."""
+        self._active = active
         self.axes = axes
         self.columns = np.array([axis.columns.start for axis in axes])
         self.low = np.array([axis.low for axis in axes])
@@ -33,24 +43,35 @@ class Polytope:
         size = np.abs(weights * self.span).max(axis=1)
         size = np.where(size > 0, size, np.maximum(np.abs(bounds), np.finfo(float).tiny))
         self.matrix = weights * self.span * (signs / size)[:, None]
-        self.bounds = (bounds - weights @ self.low) * signs / size
-        self._offsets = np.abs(weights) @ np.abs(self.low) / size + np.abs(self.bounds)
+        self._bounds = (bounds - weights @ self.low) * signs / size
+        self._lows = weights * self.low * (signs / size)[:, None]
+        self._named = np.array([[axis.parameter.name in rule.weights for axis in axes] for rule in rules])
+        self._offsets = np.abs(weights) @ np.abs(self.low) / size + np.abs(self._bounds)
+
+    def active(self, rows: Array) -> Mask:
+        """Rows by axes."""
+        return self._active(rows)[:, self.columns] if self._active else np.ones((len(rows), len(self.axes)), bool)
+
+    def bounds(self, active: Mask) -> Array:
+        """Rows by constraints. An inactive parameter has the share 0, which stands for its low end and not for 0."""
+        return np.where(active @ self._named.T, self._bounds + ~active @ self._lows.T, 0)
 
     def shares(self, rows: Array) -> Array:
         numbers = np.column_stack([axis.numbers(rows[:, axis.columns.start]) for axis in self.axes])
-        return (numbers - self.low) / np.where(self.span > 0, self.span, 1)
+        return (numbers - self.low) / np.where(self.span > 0, self.span, 1) * self.active(rows)
 
     def placed(self, rows: Array, shares: Array) -> Array:
         """A copy of the rows with these shares."""
         numbers = self.low + np.where(shares > 1 - 10 * MARGIN, 1, shares) * self.span
-        rows = rows.copy()
+        rows, active = rows.copy(), self.active(rows)
         for index in np.flatnonzero(self.free):
-            rows[:, self.columns[index]] = np.clip(self.axes[index].from_numbers(numbers[:, index]), 0, 1)
+            on = active[:, index]
+            rows[on, self.columns[index]] = np.clip(self.axes[index].from_numbers(numbers[on, index]), 0, 1)
         return rows
 
     def holds(self, rows: Array) -> Mask:
         shares = self.shares(rows)
-        excess = shares @ self.matrix.T - self.bounds
+        excess = shares @ self.matrix.T - self.bounds(self.active(rows))
         return (np.where(self.equal, np.abs(excess), excess) <= TOLERANCE * self._terms(shares)).all(axis=1)
 
     def _terms(self, shares: Array) -> Array:
@@ -58,36 +79,43 @@ class Polytope:
 
     def projected(self, rows: Array, movable: Mask) -> Array:
         """The nearest rows that meet the constraints, changing only `movable` columns and ignoring grids."""
-        shares = self.shares(rows)
-        return self.placed(rows, self._project(shares, self._mobility(shares) * movable[self.columns]))
+        shares, active = self.shares(rows), self.active(rows)
+        mobility = self._mobility(shares) * (active & movable[self.columns])
+        return self.placed(rows, self._project(shares, mobility, self.bounds(active)))
 
     def repaired(self, rows: Array) -> Array:
         """Nearby rows on the grids that meet the constraints. Some may still miss them: ask `holds`."""
-        shares = self.shares(rows)
-        mobility = self._mobility(shares)
-        shares = self._project(shares, mobility)
+        shares, active = self.shares(rows), self.active(rows)
+        mobility, bounds = self._mobility(shares) * active, self.bounds(active)
+        shares = self._project(shares, mobility, bounds)
         # One grid at a time, so that the others can make up for each rounding.
         for index in np.flatnonzero(self.discrete & self.free):
             axis = self.axes[index]
             unit = axis.from_numbers(self.low[index] + shares[:, index] * self.span[index])
             on_grid = axis.from_indices(axis.indices(unit[:, None]))[:, 0]
-            shares[:, index] = (axis.numbers(on_grid) - self.low[index]) / self.span[index]
+            shares[:, index] = (axis.numbers(on_grid) - self.low[index]) / self.span[index] * active[:, index]
             mobility[:, index] = 0
-            shares = self._project(shares, mobility)
+            shares = self._project(shares, mobility, bounds)
         return self.placed(rows, shares)
 
-    def scattered(self, rows: Array, rng: np.random.Generator) -> Array:
-        """The rows, with the constrained values redrawn about uniformly from the polytope by hit-and-run."""
+    def scattered(self, rows: Array, movable: Mask, rng: np.random.Generator) -> Array:
+        """The rows, with the `movable` constrained values redrawn about uniformly from the polytope by hit-and-run."""
         count, width = len(rows), len(self.axes)
-        edge = self._project(self.shares(rows), np.tile(self.free.astype(float), (count, 1)))
-        shares = np.tile(edge.mean(axis=0), (count, 1))
-        level = self.matrix[self.equal] * self.free
-        along = np.diag(self.free.astype(float)) - np.linalg.pinv(level) @ level
+        active = self.active(rows)
+        free, bounds = active & self.free & movable[self.columns], self.bounds(active)
+        edge = self._project(self.shares(rows), free.astype(float), bounds)
+        # Rows with the same parameters active lie in one polytope, and start from one point inside it.
+        kinds, kind_of = np.unique(free, axis=0, return_inverse=True)
+        centres = np.array([edge[kind_of == kind].mean(axis=0) for kind in range(len(kinds))])
+        shares = np.where(free, centres[kind_of], edge)
+        level = self.matrix[self.equal] * kinds[:, None, :]
+        across = np.linalg.pinv(level)[kind_of]
         walls = np.vstack([self.matrix[~self.equal], np.eye(width), -np.eye(width)])
-        limits = np.concatenate([self.bounds[~self.equal], np.ones(width), np.zeros(width)])
+        limits = np.hstack([bounds[:, ~self.equal], np.ones((count, width)), np.zeros((count, width))])
         reach = np.ptp(edge, axis=0) + 1e-3
         for _ in range(min(4 * width, 60)):
-            direction = (rng.standard_normal((count, width)) * reach) @ along
+            direction = rng.standard_normal((count, width)) * reach * free
+            direction -= np.einsum("rac,rc->ra", across, direction @ self.matrix[self.equal].T) * free
             rate, room = direction @ walls.T, np.maximum(limits - shares @ walls.T, 0)
             with np.errstate(divide="ignore", invalid="ignore"):
                 ahead = np.where(rate > TOLERANCE, room / rate, np.inf).min(axis=1)
@@ -106,14 +134,14 @@ class Polytope:
                 mobility[:, index] = np.maximum(rate**2, 1e-6)
         return mobility
 
-    def _project(self, shares: Array, mobility: Array) -> Array:
+    def _project(self, shares: Array, mobility: Array, bounds: Array) -> Array:
         """An active-set projection of every row at once (Michelot's algorithm when there is one constraint)."""
         shares = shares.copy()
-        binding = np.zeros((len(shares), len(self.bounds)), dtype=bool)
+        binding = np.zeros(bounds.shape, dtype=bool)
         moving = mobility.copy()
         for sweep in range(SWEEPS):
             margin = MARGIN * self._terms(shares)
-            excess = shares @ self.matrix.T - self.bounds
+            excess = shares @ self.matrix.T - bounds
             broken = np.where(self.equal, np.abs(excess) > margin, excess > -margin / 2)
             excess += 2 * margin * ~self.equal
             if sweep % RELEASE_EVERY == 0:

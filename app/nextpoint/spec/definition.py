@@ -13,7 +13,16 @@ from nextpoint.errors import Invalid
 from nextpoint.spec import limits
 from nextpoint.spec.base import Bound, Flag, Input, Label, Name, Natural, Number, Point, Positive, examples
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
-from nextpoint.spec.parameters import ROUNDING, FloatParameter, Parameter, as_number, identity, is_numeric, shown
+from nextpoint.spec.parameters import (
+    ROUNDING,
+    FloatParameter,
+    Parameter,
+    as_number,
+    identity,
+    is_numeric,
+    prior_advice,
+    shown,
+)
 
 
 class Objective(Input):
@@ -29,14 +38,19 @@ class Objective(Input):
 
 
 class ParameterConstraint(Input):
-    """sum(weight * parameter) op bound, in the user's units."""
+    """sum(weight * parameter) op bound, in the user's units.
+
+    An inactive parameter counts as 0, and a constraint whose parameters are all inactive does not apply.
+    """
 
     weights: Annotated[dict[Label, Bound], Field(min_length=1, max_length=limits.PARAMETERS)]
     op: Literal["<=", ">=", "=="]
     bound: Bound
 
     def holds(self, point: Point) -> bool:
-        terms = [weight * as_number(point[name]) for name, weight in self.weights.items()]
+        terms = [weight * as_number(point[name]) for name, weight in self.weights.items() if name in point]
+        if not terms:
+            return True
         excess = math.fsum(terms) - self.bound
         slack = ROUNDING * max(abs(self.bound), *map(abs, terms))
         return (self.op == ">=" or excess <= slack) and (self.op == "<=" or excess >= -slack)
@@ -150,7 +164,7 @@ class Definition(Input):
         self._check_fidelity()
         for index, parameter in enumerate(self.parameters):
             if isinstance(parameter, FloatParameter) and parameter.prior and not self.integral:
-                raise Invalid.at("parameters", index, "prior", detail="a prior needs `integral`; give low and high")
+                raise Invalid.at("parameters", index, "prior", detail=prior_advice(parameter.name))
         if self.name in self.related:
             raise Invalid.at("related", detail="an experiment cannot be related to itself")
         return self
@@ -184,8 +198,6 @@ class Definition(Input):
                 parameter = self._known(name, *path)
                 if not is_numeric(parameter):
                     raise Invalid.at(*path, detail=f"{name!r} must be a float, an int or an ordinal of numbers")
-                if parameter.when:
-                    raise Invalid.at(*path, detail=f"{name!r} is conditional, so it may have no value to add")
 
     def _check_fidelity(self) -> None:
         if not self.fidelity:

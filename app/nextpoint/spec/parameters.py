@@ -4,7 +4,7 @@ import json
 from collections.abc import Hashable
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeGuard
+from typing import Annotated, Any, Literal, Self, TypeGuard
 
 from pydantic import Field, model_validator
 
@@ -33,10 +33,31 @@ def shown(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def prior_advice(name: object) -> str:
+    """Both ways out at once, so that following one error about `prior` never leads to another."""
+    return (
+        f"`prior` is the density that an integral averages over. To optimise {name!r}, remove `prior`: a number "
+        "takes low and high, and log for a logarithmic scale. To integrate, set `integral`, and give a float "
+        '"prior": {"kind": "normal", "mean": 0, "std": 1} without low, high, log or step'
+    )
+
+
 class BaseParameter(Input):
     name: Label
     when: Annotated[dict[Label, Choices], Field(min_length=1, max_length=limits.PARAMETERS)] | None = None
     """Active only while each named parameter has one of the listed values."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_prior(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and (prior := fields.get("prior")) is not None:
+            normal = isinstance(prior, NormalPrior) or (
+                isinstance(prior, dict) and prior.get("kind", "normal") == "normal"
+            )
+            ranged = fields.get("log") or any(fields.get(name) is not None for name in ("low", "high", "step"))
+            if ranged or not normal or "prior" not in cls.model_fields:
+                raise ValueError(prior_advice(fields.get("name")))
+        return fields
 
 
 class NormalPrior(Input):
@@ -71,8 +92,6 @@ class FloatParameter(BaseParameter):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.prior:
-            if self.log or (self.low, self.high, self.step) != (None, None, None):
-                raise ValueError(f"prior takes the place of low, high, log and step for {self.name!r}")
             return self
         if self.low is None or self.high is None:
             raise ValueError(f"low and high are both needed for {self.name!r}")
