@@ -1,11 +1,11 @@
 """Databases and live servers. The shared servers last the whole run, so give each experiment a name of its own."""
 
-import gc
 import os
 import uuid
 
 import pytest
 
+from nextpoint.garbage import long_lived
 from tests.postgres import Postgres, find_binaries
 from tests.servers import Server, missing
 
@@ -16,14 +16,10 @@ for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 DATABASES = ["sqlite", "postgres"]
 
 
+@pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    gc.disable()
-
-
-def pytest_collection_finish():
-    """Collecting garbage among the imported modules would slow both the imports and the tests."""
-    gc.freeze()
-    gc.enable()
+    with long_lived():
+        return (yield)
 
 
 @pytest.fixture(scope="session")

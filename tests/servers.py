@@ -53,8 +53,23 @@ def listening(command, port, **options):
             process.terminate()
 
 
+@contextmanager
+def nginx(folder, site, *, tls=False):
+    """A reverse proxy's URL. `site` is the inside of its `server` block."""
+    port = free_port()
+    scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} "
+        f"http {{ access_log off; {scratch} server {{ listen 127.0.0.1:{port}{' ssl' * tls}; {site} }} }}"
+    )
+    with listening([installed("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port):
+        yield f"http{'s' * tls}://127.0.0.1:{port}"
+
+
 class Server:
     """`nextpoint serve`. Keyword arguments are settings. Compute processes start on first use, to save time."""
+
+    program = (sys.executable, "-m", "nextpoint")
 
     def __init__(self, database, folder, **settings):
         self.database = database
@@ -69,8 +84,7 @@ class Server:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEXTPOINT_")}
         own = {f"NEXTPOINT_{name.upper()}": str(value) for name, value in self.settings.items()}
         with self.log.open("a") as log:
-            command = [sys.executable, "-m", "nextpoint", "serve"]
-            self.process = subprocess.Popen(command, env=inherited | own, stdout=log, stderr=log)
+            self.process = subprocess.Popen([*self.program, "serve"], env=inherited | own, stdout=log, stderr=log)
 
     def start(self):
         self.launch()

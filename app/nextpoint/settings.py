@@ -1,11 +1,14 @@
 """The server's settings. Each is also a `NEXTPOINT_*` environment variable."""
 
 import os
+import re
 from ipaddress import ip_address
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+DEFAULT_PORT = 8000
 
 
 def is_loopback(host: str) -> bool:
@@ -19,7 +22,9 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="NEXTPOINT_", env_ignore_empty=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535)
+    root_path: str = ""
+    """The path under which a proxy shows the server, such as /nextpoint."""
     database: str = "sqlite:///nextpoint.db"
 
     open: bool = False
@@ -46,6 +51,20 @@ class Settings(BaseSettings):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "text", "json"] = "auto"
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _ignore_service_link(cls, value: object) -> object:
+        """Kubernetes sets NEXTPOINT_PORT=tcp://ADDRESS:PORT for a Service named nextpoint: its port, not ours."""
+        return DEFAULT_PORT if str(value).startswith(("tcp://", "udp://", "sctp://")) else value
+
+    @field_validator("root_path")
+    @classmethod
+    def _tidy_path(cls, value: str) -> str:
+        segments = [segment for segment in value.split("/") if segment]
+        if not all(re.fullmatch(r"(?!\.+$)[\w.~@-]+", segment, re.ASCII) for segment in segments):
+            raise ValueError("give only a path, such as /nextpoint")
+        return "".join(f"/{segment}" for segment in segments)
 
     @field_validator("allowed_hosts", mode="before")
     @classmethod

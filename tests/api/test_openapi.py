@@ -1,9 +1,12 @@
 """The schema is fit to be read, and to generate clients from."""
 
 import http.client
+import re
 from contextlib import closing
 
 import pytest
+
+from tests.api.calls import checked
 
 PROBLEM = {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
 
@@ -55,10 +58,10 @@ def test_every_reply_is_typed_and_every_error_is_a_problem(operations):
                 assert all(each["schema"] for each in reply["content"].values()), (name, status)
 
 
-def test_every_post_that_changes_state_takes_an_idempotency_key(operations):
+def test_every_post_or_patch_that_changes_state_takes_an_idempotency_key(operations):
     reading = ("/predict", "/apply", "/evaluate", "/acquisition", "/bootstrap", "/preview")
     for name, operation in operations.items():
-        if name.startswith("post") and not name.endswith(reading):
+        if name.startswith(("post", "patch")) and not name.endswith(reading):
             assert "Idempotency-Key" in [each["name"] for each in operation["parameters"]], name
 
 
@@ -69,3 +72,20 @@ def test_an_overlong_url_gets_the_documented_reply(server, operations):
         reply = connection.getresponse()
     documented = operations["get /v1/experiments"]["responses"][str(reply.status)]["content"]
     assert (reply.status, list(documented)) == (400, [reply.headers.get_content_type()])
+
+
+def test_a_refused_method_is_answered_with_all_that_the_path_takes(server, schema):
+    paths = {path: {verb.upper() for verb in verbs} for path, verbs in schema["paths"].items()}
+    for path, methods in (paths | {"/": {"GET"}, "/static/main.js": {"GET"}}).items():
+        reply = server.http.request("TRACE", re.sub(r"{\w+}", "0", path))
+        checked(reply, 405)
+        assert set(reply.headers["allow"].split(", ")) == methods | ({"HEAD"} if "GET" in methods else set()), path
+
+
+@pytest.mark.parametrize(
+    "path", ["/healthz", "/", "/static/main.js", "/openapi.json", "/v1/experiments/absent", "/v1/experiments/-"]
+)
+def test_head_is_get_without_the_body(server, path):
+    get, head, after = server.http.get(path), server.http.head(path), server.http.get(path)
+    assert (head.status_code, head.content, after.content) == (get.status_code, b"", get.content)
+    assert all(head.headers[name] == get.headers[name] for name in ("content-type", "content-length"))

@@ -130,3 +130,19 @@ def test_a_replayed_creation_keeps_its_status(each_server, name):
     for _ in range(2):
         body = {"name": name, "parameters": GRID}
         checked(each_server.http.post("/v1/experiments", json=body, headers={"Idempotency-Key": name}), 201)
+
+
+@pytest.mark.parametrize(("route", "field"), [("", "max_trials"), ("/trials/0", "value")])
+def test_a_late_retry_of_a_change_does_not_undo_a_later_one(each_server, route, field):
+    experiment = Calls(each_server, GRID)
+    experiment.observe([{"a": 1, "b": 1}], lambda _: 1)
+
+    def first_change():
+        return each_server.http.patch(experiment.path + route, json={field: 5}, headers={"Idempotency-Key": "k"})
+
+    first = checked(first_change())
+    experiment.patch(route, **{field: 7})
+    retried = first_change()
+    assert (checked(retried), retried.headers["idempotency-replayed"]) == (first, "true")
+    now = experiment.get(route)
+    assert now.get("values", now)[field] == 7

@@ -94,3 +94,24 @@ def test_a_cancelled_job_is_ended():
         assert not psutil.pid_exists(first)
 
     with_pool(scenario)
+
+
+def test_standard_input_is_not_the_pipe_that_a_thread_is_waiting_on():
+    """On Windows, importing NumPy would wait behind that read."""
+
+    async def scenario(pool):
+        assert await pool.run("os:read", 0, 1, seconds=20) == b""
+
+    with_pool(scenario)
+
+
+def test_garbage_is_collected_after_the_warm_up_but_not_among_its_objects():
+    async def scenario():
+        runner = LocalRunner("gc:get_count")
+        try:
+            assert await runner.run("gc:isenabled", seconds=60)
+            assert await runner.run("gc:get_freeze_count", seconds=60) > 0
+        finally:
+            await runner.stop()
+
+    asyncio.run(scenario())

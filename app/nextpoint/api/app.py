@@ -4,10 +4,12 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 from pydantic.json_schema import models_json_schema
 
 from nextpoint.api import charts, dashboard, exchange, experiments, health, predictions, problems, readings, trials
-from nextpoint.api.middleware import Observed, SameSite
+from nextpoint.api.middleware import HeadAsGet, Observed, SameSite, UnderPrefix, is_under
+from nextpoint.errors import Invalid
 from nextpoint.service.context import Service
 from nextpoint.spec.trials import Observations
 from nextpoint.web import pages
@@ -56,9 +58,20 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     problems.install(app)
-    app.add_middleware(SameSite, settings=service.settings)
-    app.add_middleware(Observed)
     for router in ROUTERS:
         app.include_router(router)
     pages.install(app)
+    if prefix := service.settings.root_path:
+        _check_prefix(app, prefix)
+        app.add_middleware(UnderPrefix, prefix=prefix)
+    app.add_middleware(HeadAsGet)
+    app.add_middleware(SameSite, settings=service.settings)
+    app.add_middleware(Observed)
     return app
+
+
+def _check_prefix(app: FastAPI, prefix: str) -> None:
+    """Otherwise a path could not show whether the proxy has stripped the prefix from it."""
+    for route in iter_route_contexts(app.routes):
+        if is_under(route.path or "", prefix):
+            raise Invalid(f"NEXTPOINT_ROOT_PATH: the server's own {route.path} starts with {prefix}. Choose another.")

@@ -41,9 +41,9 @@ async def get_experiment(name: PathName, service: TheService, _: Reader) -> Expe
 
 
 @router.patch("/{name}", summary="Change, pause or resume an experiment", responses=documented(404, 413))
-async def edit_experiment(name: PathName, body: Edit, service: TheService, caller: Admin) -> Experiment:
+async def edit_experiment(name: PathName, body: Edit, service: TheService, caller: Admin, once: OnceKey) -> Experiment:
     """Past results still count, running trials can still be told, and the earlier definition still joins."""
-    return await service.write(edits.edit, name, body, caller)
+    return await service.write(edits.edit, name, body, caller, once=once)
 
 
 @router.delete("/{name}", summary="Delete an experiment and its trials", status_code=204, responses=documented(404))

@@ -1,4 +1,4 @@
-"""What happens around every request: the check of where it came from, its id, its log line and its metrics."""
+"""What happens around every request: where it came from, its route's method and path, its id, log line and metrics."""
 
 import re
 import time
@@ -43,6 +43,40 @@ class SameSite:
         if origin is not None and source.netloc != host and source.hostname not in allowed:
             return f"Requests from pages at {origin!r} are refused. Behind a proxy, add it to NEXTPOINT_ALLOWED_HOSTS."
         return None
+
+
+class HeadAsGet:
+    """FastAPI's routes answer no HEAD. The HTTP server, which still knows the method, leaves the body out."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "HEAD":
+            return await self.app(scope, receive, send)
+        as_get = {**scope, "method": "GET"}
+        try:
+            return await self.app(as_get, receive, send)
+        finally:
+            scope["route"] = as_get.get("route")
+
+
+class UnderPrefix:
+    """Takes a request with the prefix or without, since some proxies strip it and probes never knew it."""
+
+    def __init__(self, app: ASGIApp, prefix: str) -> None:
+        self.app, self.prefix = app, prefix
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            scope["root_path"] = self.prefix
+            if not is_under(scope["path"], self.prefix):
+                scope["path"] = self.prefix + scope["path"]
+        await self.app(scope, receive, send)
+
+
+def is_under(path: str, prefix: str) -> bool:
+    return f"{path}/".startswith(f"{prefix}/")
 
 
 class Observed:

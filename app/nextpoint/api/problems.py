@@ -7,6 +7,7 @@ from typing import Any
 import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -84,12 +85,28 @@ def _path(error: Mapping[str, Any], body: Any) -> list[str | int]:
     return path
 
 
+def _unrouted(request: Request, error: HTTPException) -> Response:
+    path, prefix = request.scope["path"], request.app.state.service.settings.root_path
+    if error.status_code == 404:
+        return problem(404, f"There is no route {path}; {prefix}/docs lists them.")
+    if error.status_code == 405:
+        allowed = _methods(request.app, path.removeprefix(prefix))
+        return problem(405, f"{path} takes {allowed}, not {request.method}.", headers={"Allow": allowed})
+    return problem(error.status_code, error.detail, headers=error.headers)
+
+
+def _methods(app: FastAPI, path: str) -> str:
+    """The router names only those of the first route with this path."""
+    routes = [route for route in iter_route_contexts(app.routes) if route.path_regex.match(path)]
+    methods = {method for route in routes for method in route.methods or ["GET"]}  # A folder of files names none.
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
+
+
 async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, Replay):
         return Response(error.body, error.status, {"Idempotency-Replayed": "true"}, "application/json")
     if isinstance(error, HTTPException):
-        hint = f"There is no route {request.url.path}; /docs lists them." if error.status_code == 404 else error.detail
-        return problem(error.status_code, hint, headers=error.headers)
+        return _unrouted(request, error)
     if isinstance(error, RequestValidationError):
         outside_body = [each for each in error.errors() if each["loc"][0] != "body"]
         faults = [

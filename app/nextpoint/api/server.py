@@ -1,10 +1,8 @@
 """Starting and stopping the server process."""
 
-import gc
 import socket
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
@@ -25,25 +23,36 @@ OPEN_FILES = 10_240
 
 
 class Server(uvicorn.Server):
-    def __init__(self, service: Service) -> None:
+    """Once made, it has a migrated database and accepts connections at `url`. They wait for `serve_forever`."""
+
+    def __init__(self, settings: Settings) -> None:
+        configure_logs(settings)
+        self.service = Service(settings, _open_database(settings))
         config = uvicorn.Config(
-            create_app(service),
+            create_app(self.service),
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
         )
         super().__init__(config)
-        self.service = service
+        self._listener = _listen(settings)
+        self.url = _url(settings, self._listener)
+        print(_welcome(self.url, self.service.database), flush=True)
+
+    def serve_forever(self) -> None:
+        _allow_many_connections()
+        tempfile.gettempdir()  # It remembers its choice. On a full disk it would find no folder at all.
+        # A thread between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
+        sys.setswitchinterval(0.0005)
+        self.run([self._listener])
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.service.changes.close()
         await super().shutdown(sockets)
 
 
-def serve(settings: Settings, listening: Callable[[str], None] | None = None) -> None:
-    """`listening` gets the server's URL, once connections to it are accepted."""
-    configure_logs(settings)
+def _open_database(settings: Settings) -> Database:
     database = Database(settings.database)
     migrate(database)
     with database.read() as tx:
@@ -52,19 +61,7 @@ def serve(settings: Settings, listening: Callable[[str], None] | None = None) ->
                 f"Serving on {settings.host} needs a token, and the database has none. Make one with "
                 "`nextpoint token create NAME --role admin`, or pass --open to let in anyone who can reach it."
             )
-    server = Server(Service(settings, database))
-    listener = _listen(settings)
-    _allow_many_connections()
-    tempfile.gettempdir()  # It remembers its choice. On a full disk it would find no folder at all.
-    # A thread that is between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
-    sys.setswitchinterval(0.0005)
-    gc.freeze()  # Full collections would otherwise walk every imported module, for a pause of 100 ms.
-    gc.enable()
-    url = _url(settings, listener)
-    print(_welcome(url, database), flush=True)
-    if listening:
-        listening(url)
-    server.run([listener])
+    return database
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -89,7 +86,7 @@ def _allow_many_connections() -> None:
 
 def _url(settings: Settings, listener: socket.socket) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    return f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}{settings.root_path}"
 
 
 def _welcome(url: str, database: Database) -> str:

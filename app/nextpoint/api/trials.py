@@ -63,10 +63,16 @@ async def get_trial(name: PathName, id: PathId, service: TheService, _: Reader) 
 
 @router.patch("/trials/{id}", summary="Correct or discard a result", responses=documented(409, 413))
 async def correct_trial(
-    name: PathName, id: PathId, body: Correction, service: TheService, _: Worker, outside: OutsideOption = "refuse"
+    name: PathName,
+    id: PathId,
+    body: Correction,
+    service: TheService,
+    _: Worker,
+    once: OnceKey,
+    outside: OutsideOption = "refuse",
 ) -> Trial:
     """What the trial held before stays in its `corrections`."""
-    return await service.write(telling.correct, name, id, body, outside)
+    return await service.write(telling.correct, name, id, body, outside, once=once)
 
 
 @router.get("/curves", summary="List each trial's reports")

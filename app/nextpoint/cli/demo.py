@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nextpoint.cli.common import note
-from nextpoint.cli.server import Host, Port, load_settings
+from nextpoint.cli.server import Host, Port, load_server, load_settings
 from nextpoint.errors import NextpointError
 
 app = typer.Typer()
@@ -23,8 +23,6 @@ def demo(
     run_open: Annotated[bool, typer.Option("--open", help="Let in anyone who can reach a non-loopback host.")] = False,
 ) -> None:
     """Run a few small experiments in a scratch database, and serve the dashboard."""
-    from nextpoint.api import server
-
     os.environ.pop("NEXTPOINT_TOKEN", None)  # It is for another server, and this one would refuse it.
     # The server raises SIGTERM again once it has stopped, which would end the process before the clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -33,7 +31,9 @@ def demo(
         settings = load_settings(host=host, port=port, open=run_open or None, **own)
         if settings.needs_token:
             raise NextpointError(f"The demo has no tokens. Pass --open to let in anyone who can reach {settings.host}.")
-        server.serve(settings, lambda url: threading.Thread(target=_fill, args=(url,), daemon=True).start())
+        server = load_server(settings)
+        threading.Thread(target=_fill, args=(server.url,), daemon=True).start()
+        server.serve_forever()
 
 
 def _fill(url: str) -> None:

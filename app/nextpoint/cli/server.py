@@ -1,13 +1,14 @@
 """The command that runs the server."""
 
-import gc
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nextpoint.errors import Invalid
+from nextpoint.garbage import long_lived
 
 if TYPE_CHECKING:
+    from nextpoint.api.server import Server
     from nextpoint.settings import Settings
 
 app = typer.Typer()
@@ -32,13 +33,23 @@ def load_settings(**flags: Any) -> "Settings":
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         named = (f"NEXTPOINT_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
-        raise Invalid("; ".join(named)) from None
+        raise Invalid("; ".join(named).replace("Value error, ", "")) from None
+
+
+def load_server(settings: "Settings") -> "Server":
+    with long_lived():
+        from nextpoint.api.server import Server
+
+        return Server(settings)
 
 
 @app.command()
 def serve(
     host: Host = None,
     port: Port = None,
+    root_path: Annotated[
+        str | None, typer.Option(help="The path under which a proxy shows the server. [env var: NEXTPOINT_ROOT_PATH]")
+    ] = None,
     database: DatabaseUrl = None,
     run_open: Annotated[
         bool, typer.Option("--open", help="Ask for no token, whatever the address. [env var: NEXTPOINT_OPEN]")
@@ -52,8 +63,6 @@ def serve(
     ] = None,
 ) -> None:
     """Migrate the database and serve."""
-    gc.disable()  # Until it serves: imports leave little garbage, and looking for it slows them.
-    from nextpoint.api import server
-
+    address = {"host": host, "port": port, "root_path": root_path}
     access = {"open": run_open or None, "require_token": require_token or None}
-    server.serve(load_settings(host=host, port=port, database=database, dask_scheduler=dask_scheduler, **access))
+    load_server(load_settings(database=database, dask_scheduler=dask_scheduler, **address, **access)).serve_forever()

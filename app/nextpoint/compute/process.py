@@ -1,19 +1,18 @@
 """A compute process: runs one job at a time, and ends the moment that its parent goes."""
 
-import gc
 import os
 import pickle
 import signal
 import struct
-import sys
 import threading
 import traceback
 import warnings
 from pkgutil import resolve_name
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO
 
 from nextpoint.errors import NextpointError, full_disk
+from nextpoint.garbage import long_lived
 
 LENGTH = struct.Struct("!Q")
 
@@ -32,19 +31,17 @@ def frame(message: Any) -> bytes:
 
 
 def prepare(warm_up: str) -> None:
-    """Runs a job that mostly imports. Collecting garbage among modules would slow it by a third, and later jobs too."""
-    gc.disable()
+    """Runs a job that mostly imports."""
     # What the libraries warn each other of as they load is nothing that an operator can act on.
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
-    resolve_name(warm_up)()
-    gc.freeze()
-    gc.enable()
+    with long_lived():
+        resolve_name(warm_up)()
 
 
-def _receive(jobs: SimpleQueue[bytes]) -> None:
+def _receive(requests: BinaryIO, jobs: SimpleQueue[bytes]) -> None:
     # A thread of its own, so that a killed server is noticed in the middle of a job too.
-    while header := sys.stdin.buffer.read(LENGTH.size):
-        jobs.put(sys.stdin.buffer.read(LENGTH.unpack(header)[0]))
+    while header := requests.read(LENGTH.size):
+        jobs.put(requests.read(LENGTH.unpack(header)[0]))
     os._exit(0)
 
 
@@ -64,10 +61,12 @@ def _run(payload: bytes) -> bytes:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which stops its children in order.
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # NumPy looks at standard input as it loads, and on Windows would wait there behind our pending read.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # A library's print must not land among the replies.
     jobs: SimpleQueue[bytes] = SimpleQueue()
-    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
+    threading.Thread(target=_receive, args=(requests, jobs), daemon=True).start()
     while True:
         replies.write(_run(jobs.get()))
         replies.flush()

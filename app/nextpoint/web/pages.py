@@ -1,6 +1,7 @@
 """Serving the pages and their files. They hold no data, so they need no token."""
 
 import gzip
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ POLICY = (
 )
 # Browsers check back each time, so that an upgrade shows at once.
 HEADERS = {"Content-Security-Policy": POLICY, "Referrer-Policy": "same-origin", "Cache-Control": "no-cache"}
+# Python asks the system, and Windows' registry often calls a script text/plain, which no browser will run.
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 router = APIRouter(include_in_schema=False)
 
@@ -50,6 +53,8 @@ async def get_vega(request: Request) -> Response:
 
 
 def install(app: FastAPI) -> None:
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app.include_router(router)
     app.mount("/static/swagger", Files(packages=[("fastapi_offline", "static")]))
     app.mount("/static", Files(directory=STATIC))

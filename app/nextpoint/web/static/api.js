@@ -3,7 +3,8 @@
 // The token travels in a header and never in a cookie. So no other site's form can carry it, and it does not reach
 // other ports of a shared host, as a cookie would.
 
-const TOKEN = "nextpoint-token";
+// Servers under two paths of one host share the browser's storage, and must not get each other's token.
+const TOKEN = `nextpoint-token${location.pathname.slice(0, -1)}`;
 const ROLES = ["read", "worker", "admin"];
 
 export const visitor = { role: null, experiment: null };
