@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 from scipy import optimize, stats
 
+from benchmarks.coverage import CASES, coverage
 from nextpoint.errors import Invalid
 from nextpoint.spec.predictions.bootstrap import BootstrapRequest
 from nextpoint.uncertainty.bootstrap import bootstrap
@@ -58,6 +59,37 @@ def test_the_parametric_bootstrap_has_the_textbook_errors():
     assert rate.bias == approx(rate.estimate / 59, rel=0.15)
     r = run(SKEWED, [RELATED], method="parametric", statistic="correlation")
     assert r.standard_error == approx((1 - r.estimate**2) / 59**0.5, rel=0.12)
+
+
+@pytest.mark.parametrize("rows", [8, 30])
+def test_the_parametric_bca_interval_is_the_exact_one_for_a_scale(rows):
+    """These have a pivot, and BCa is right to the second order. The jackknife's acceleration is off by up to 20%."""
+
+    def ends(statistic, family):
+        found = run(data, statistic=statistic, family=family, method="parametric", interval="bca", resamples=100_000)
+        return found.parameters["log_std"] if family == "lognormal" else found
+
+    data = SKEWED[:rows]
+    mean = 2 * data.sum() / stats.chi2(2 * rows).ppf([0.975, 0.025])
+    spread = np.sqrt(rows * np.log(data).var() / stats.chi2(rows - 1).ppf([0.975, 0.025]))
+    for found, exact, tolerance in [
+        (ends("mean", "exponential"), mean, 0.02),
+        (ends("parameters", "exponential"), 1 / mean[::-1], 0.02),
+        (ends("parameters", "lognormal"), spread, 0.02 if rows == 30 else 0.15),
+    ]:
+        assert [found.lower, found.upper] == approx(exact, rel=tolerance)
+
+
+@pytest.mark.parametrize("case", ["mean, exponential", "correlation, normal 0.7"])
+def test_every_interval_covers_on_simulated_samples(case):
+    found = coverage(CASES[case], rows=40, samples=120, resamples=400, level=0.8)
+    assert list(found.values()) == approx([0.8] * len(found), abs=2.5 * (0.8 * 0.2 / 120) ** 0.5)
+
+
+def test_too_few_rows_are_pointed_out():
+    assert "at least 299" in run(SKEWED, statistic="quantile", quantile=0.99).notices[-1]
+    assert "only 20 values" in run(SKEWED[:20]).notices[-1]
+    assert run(SKEWED, statistic="quantile", quantile=0.9).notices == []
 
 
 def fitted(data, family, **fields):

@@ -5,12 +5,14 @@ import pytest
 from mapie.classification import SplitConformalClassifier
 from mapie.regression import SplitConformalRegressor
 from pytest import approx
+from scipy.stats import betabinom
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from nextpoint.spec.predictions.conformal import ConformalSettings
 from nextpoint.uncertainty.conformal import predictor
 from nextpoint.uncertainty.conformal.coverage import evaluate
 from nextpoint.uncertainty.conformal.thresholds import rows_needed, threshold_of
+from nextpoint.uncertainty.conformal.verdict import Tally, judge
 from nextpoint.uncertainty.data import Regression
 from tests.uncertainty.samples import classifier, multiclass, regressor
 
@@ -149,3 +151,45 @@ def test_evaluation_tells_shift_from_chance():
 
     assert sum(holds(seed, 1) for seed in range(60)) >= 53
     assert not any(holds(seed, 2) for seed in range(10))
+
+
+def grouped(data, sizes):
+    return replace(data, groups=np.repeat(range(len(sizes)), sizes), group_names=list("abcdefghij")[: len(sizes)])
+
+
+def test_a_group_that_is_never_covered_breaks_the_promise():
+    fitted = fit(grouped(regressor(2200), [2000, 200]), conditional="group")
+    new = grouped(regressor(2010, seed=1), [2000, 10])
+    assert evaluate(fitted, new, 1, []).holds
+    found = evaluate(fitted, replace(new, labels=new.labels + 100 * new.groups), 1, [])
+    assert (found.holds, found.failing, found.coverage) == (False, ["b"], approx(0.9, abs=0.015))
+    assert "but 0.0% of the 10 in the group 'b', too few for the promised 90% in each group" in found.summary
+
+
+def test_a_class_that_is_never_covered_breaks_only_a_promise_to_classes():
+    old, new = classifier(4000), classifier(4000, seed=1)
+    kept = (new.labels != 2) | (new.at_truth(new.values) < 0.05)
+    new = new.take(np.flatnonzero(kept))
+    found = evaluate(fit(old, conditional="class"), new, 1, [])
+    assert (found.holds, found.failing, found.by_class["2"].coverage) == (False, ["2"], 0)
+    assert evaluate(fit(old), new, 1, []).failing == []
+
+
+@pytest.mark.parametrize("old, new", [([30] * 10, [100] * 10), ([1000, 20], [5, 1000])], ids=["many", "another mix"])
+def test_exchangeable_groups_seldom_raise_an_alarm(old, new):
+    def holds(seed):
+        fitted = fit(grouped(regressor(sum(old), seed=seed), old), conditional="group")
+        return evaluate(fitted, grouped(regressor(sum(new), seed=seed + 1000), new), 1, []).holds
+
+    assert sum(map(holds, range(100))) >= 92
+
+
+def test_a_slight_shift_in_every_group_shows_in_their_total():
+    threshold = threshold_of(np.arange(199.0), 0.1)
+    draws = betabinom(100, 20, 180).rvs((200_000, 7), np.random.default_rng(0)).sum(axis=1)
+    most = int(np.quantile(draws, 0.975))
+
+    def verdict(misses):
+        return judge({str(group): Tally(threshold, 100, (misses + group) // 7) for group in range(7)}, 0.1)
+
+    assert (verdict(most), verdict(most + 1)) == ((True, []), (False, []))

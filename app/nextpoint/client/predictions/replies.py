@@ -204,6 +204,7 @@ class Coverage(Reply):
 @dataclass(frozen=True, kw_only=True)
 class ConformalEvaluation(Evaluation, Coverage):
     target: float
+    failing: list[str]
     empty_sets: int
     crossed: int
     by_class: dict[str, Coverage] | None

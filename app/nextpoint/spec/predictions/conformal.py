@@ -126,7 +126,10 @@ class ConformalEvaluation(Coverage):
     version: int
     target: float
     holds: bool
-    """False when coverage is further below `target` than the chance of both samples explains."""
+    """False when coverage is further below `target` than the chance of both samples explains: over all rows
+    or, when `conditional`, in any class or group."""
+    failing: list[str]
+    """When `conditional`, the classes or groups in which it does not hold, the least covered first."""
     summary: str
     empty_sets: int
     """For intervals, those that shrank to a point."""

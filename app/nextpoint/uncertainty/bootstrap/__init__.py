@@ -1,5 +1,7 @@
 """The bootstrap, from a request to its result."""
 
+import math
+
 import numpy as np
 
 from nextpoint.errors import Invalid
@@ -9,7 +11,11 @@ from nextpoint.uncertainty.bootstrap import resampling, statistics
 from nextpoint.uncertainty.bootstrap.credible import credible_interval
 from nextpoint.uncertainty.bootstrap.families import FAMILIES, fit_family
 from nextpoint.uncertainty.bootstrap.resampling import Draw
+from nextpoint.uncertainty.bootstrap.statistics import Statistic
 from nextpoint.uncertainty.data import Predictions
+
+# docs/benchmarks/predictions.md gives the coverage on either side of this.
+FEW_ROWS = 30
 
 
 def bootstrap(request: BootstrapRequest, compared: tuple[Predictions, Predictions] | None = None) -> BootstrapResult:
@@ -35,11 +41,22 @@ def bootstrap(request: BootstrapRequest, compared: tuple[Predictions, Prediction
             draw, targets = _parametric(request, family, columns, random, estimates)
         else:
             draw, targets = resampling.from_rows(columns, random), estimates
-        replicates = resampling.replicate(statistic, draw, request.resamples, rows)
-        defined = replicates[:, (np.abs(replicates) < limits.MAGNITUDE**2).all(axis=0)]
+        # Pairs are drawn from a bivariate normal, in which neither a correlation nor a difference has an acceleration.
+        needs_scores = (request.method, request.interval, len(columns)) == ("parametric", "bca", 1)
+        recorded = _with_sufficient(statistic, family, float(np.median(columns))) if needs_scores else statistic
+        replicates, sufficient = np.split(
+            resampling.replicate(recorded, draw, request.resamples, rows), [len(estimates)]
+        )
+        kept = (np.abs(replicates) < limits.MAGNITUDE**2).all(axis=0)
+        defined = replicates[:, kept]
         if defined.shape[1] < 2:
             raise Invalid.at("data", detail=f"too few values: hardly any resample has a {request.statistic}")
-        skews = resampling.accelerations(statistic, columns, random) if request.interval == "bca" else None
+        if request.interval == "percentile":
+            skews = None
+        elif request.method == "parametric":
+            skews = resampling.parametric_accelerations(defined, sufficient[:, kept])
+        else:
+            skews = resampling.jackknife_accelerations(statistic, columns, random)
         results = [
             resampling.summarise(estimates[i], targets[i], each, request.level, None if skews is None else skews[i])
             for i, each in enumerate(defined)
@@ -52,6 +69,7 @@ def bootstrap(request: BootstrapRequest, compared: tuple[Predictions, Prediction
         notices.append("The resamples hardly differ, so the interval understates the uncertainty.")
     elif request.method == "parametric" and not results[0].lower <= results[0].estimate <= results[0].upper:
         notices.append(f"The estimate lies outside the interval: the {family} family may not suit the data.")
+    notices += _too_few_rows(request, rows)
     names = FAMILIES[family].parameters if request.statistic == "parameters" else None
     has_posterior = request.statistic in ("mean", "proportion")
     return BootstrapResult(
@@ -63,6 +81,28 @@ def bootstrap(request: BootstrapRequest, compared: tuple[Predictions, Prediction
         credible=credible_interval(columns[0], request.family, request.prior, request.level) if has_posterior else None,
         notices=notices,
     )
+
+
+def _too_few_rows(request: BootstrapRequest, rows: int) -> list[str]:
+    if request.quantile is not None:
+        # No resample's quantile lies beyond the sample's ends, and the true one may.
+        needed = math.ceil(
+            math.log1p(-request.level) / math.log1p(-max(min(request.quantile, 1 - request.quantile), 1e-16))
+        )
+        if rows < needed:
+            return [
+                f"The {request.quantile:g} quantile may well lie beyond all {rows:,} values, so the interval cannot "
+                f"be trusted. It takes at least {needed:,}."
+            ]
+    if rows < FEW_ROWS:
+        return [f"With only {rows} values, a bootstrap interval tends to hold the truth less often than its level."]
+    return []
+
+
+def _with_sufficient(statistic: Statistic, family: FamilyName, centre: float) -> Statistic:
+    """The statistic's outputs, and then the family's sufficient statistics."""
+    terms = FAMILIES[family].sufficient
+    return lambda x: np.vstack([statistic(x), *(term.mean(axis=1) for term in terms(x[0], centre))])
 
 
 def _parametric(

@@ -23,6 +23,8 @@ class Family(NamedTuple):
     mode: Callable[[np.ndarray, Prior], Fitted]
     moments: Callable[[np.ndarray, np.ndarray], Fitted]
     """From the mean and the variance."""
+    sufficient: Callable[[np.ndarray, float], list[np.ndarray]] = lambda x, centre: [x]
+    """The terms whose sums are sufficient statistics. `centre` is a typical value, which keeps squares exact."""
     flat: Prior = Prior(alpha=1, beta=0)
 
 
@@ -114,7 +116,13 @@ def _newton(
 
 FAMILIES: dict[FamilyName, Family] = {
     "normal": Family(
-        ("mean", "std"), "finite", np.isfinite, stats.norm, _normal_mode, lambda mean, variance: [mean, variance**0.5]
+        ("mean", "std"),
+        "finite",
+        np.isfinite,
+        stats.norm,
+        _normal_mode,
+        lambda mean, variance: [mean, variance**0.5],
+        lambda x, centre: [x - centre, (x - centre) ** 2],
     ),
     "lognormal": Family(
         ("log_mean", "log_std"),
@@ -123,6 +131,7 @@ FAMILIES: dict[FamilyName, Family] = {
         lambda log_mean, log_std: stats.lognorm(log_std, scale=np.exp(log_mean)),
         lambda x, prior: _normal_mode(np.log(x), prior),
         _lognormal_moments,
+        lambda x, centre: [np.log(x / centre), np.log(x / centre) ** 2],
     ),
     "exponential": Family(
         ("rate",),
@@ -139,8 +148,17 @@ FAMILIES: dict[FamilyName, Family] = {
         lambda shape, rate: stats.gamma(shape, scale=1 / rate),
         _gamma_mode,
         _gamma_moments,
+        lambda x, centre: [x, np.log(x)],
     ),
-    "beta": Family(("a", "b"), "between 0 and 1", lambda x: (x > 0) & (x < 1), stats.beta, _beta_mode, _beta_moments),
+    "beta": Family(
+        ("a", "b"),
+        "between 0 and 1",
+        lambda x: (x > 0) & (x < 1),
+        stats.beta,
+        _beta_mode,
+        _beta_moments,
+        lambda x, centre: [np.log(x), np.log1p(-x)],
+    ),
     "poisson": Family(
         ("rate",),
         "whole numbers from 0 to 1e9",

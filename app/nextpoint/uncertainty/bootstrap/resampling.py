@@ -28,13 +28,27 @@ def replicate(statistic: Statistic, draw: Draw, resamples: int, rows: int) -> np
     return np.hstack([statistic(draw(min(block, resamples - done))) for done in range(0, resamples, block)])
 
 
-def accelerations(statistic: Statistic, columns: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def jackknife_accelerations(statistic: Statistic, columns: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """By output: the skewness of the jackknife, or 0 where it has none."""
     group = random.permutation(columns.shape[1]) % _JACKKNIFE_GROUPS
     values = np.hstack([statistic(columns[:, None, group != left_out]) for left_out in range(group.max() + 1)])
     influence = values.mean(axis=1, keepdims=True) - values
     influence = np.where(np.ptp(values, axis=1, keepdims=True) > 0, influence, 0)
     skew = (influence**3).sum(axis=1) / (6 * (influence**2).sum(axis=1) ** 1.5)
+    return np.where(np.isfinite(skew), skew, 0)
+
+
+def parametric_accelerations(replicates: np.ndarray, sufficient: np.ndarray) -> np.ndarray:
+    """By output: a sixth of the skewness of the family's score, in the direction that moves the output most.
+
+    In an exponential family that score is the output's regression on the sufficient statistics (Efron 1987; Efron
+    and Narasimhan 2020). Both arguments have a column for each resample.
+    """
+    standard = (sufficient - sufficient.mean(axis=1, keepdims=True)) / sufficient.std(axis=1, keepdims=True)
+    standard = standard[np.isfinite(standard).all(axis=1)].T
+    centred = (replicates - replicates.mean(axis=1, keepdims=True)).T
+    scores = standard @ np.linalg.lstsq(standard, centred)[0]
+    skew = ((scores / scores.std(axis=0)) ** 3).mean(axis=0) / 6
     return np.where(np.isfinite(skew), skew, 0)
 
 

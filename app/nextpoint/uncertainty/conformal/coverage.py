@@ -4,15 +4,14 @@ import numpy as np
 
 from nextpoint.spec.predictions.conformal import ConformalEvaluation, Coverage
 from nextpoint.spec.predictions.scores import Interval
-from nextpoint.uncertainty.conformal.predictor import EVERY_ROW, Predictor
+from nextpoint.uncertainty.conformal.predictor import Predictor, rows_by_stratum
 from nextpoint.uncertainty.conformal.thresholds import guarantee
+from nextpoint.uncertainty.conformal.verdict import Tally, judge
 from nextpoint.uncertainty.data import Classification, Predictions, rows_by_name
-from nextpoint.uncertainty.sampling import SIGNIFICANCE, binomial_interval
+from nextpoint.uncertainty.sampling import binomial_interval
 
 
 def evaluate(predictor: Predictor, data: Predictions, version: int, notices: list[str]) -> ConformalEvaluation:
-    from scipy.stats import betabinom  # Slow to import, and fitting does without it.
-
     if isinstance(data, Classification):
         members = predictor.sets(data)
         covered, sizes = data.at_truth(members), members.sum(axis=1)
@@ -33,23 +32,33 @@ def evaluate(predictor: Predictor, data: Predictions, version: int, notices: lis
         return {name: coverage(rows) for name, rows in rows_by_name(codes, names).items()}
 
     overall = coverage(slice(None))
-    fitted_rows = sum(stratum.rows for stratum in predictor.strata.values())
-    target = guarantee(predictor.settings.alpha, fitted_rows, None).lower
-    # Over several strata, the pooled rank is close enough, and errs towards "holds".
-    rank = predictor.strata[EVERY_ROW].rank if EVERY_ROW in predictor.strata else target * (fitted_rows + 1)
-    # For exchangeable rows the number covered is beta-binomial, since the threshold was itself drawn (Vovk 2012).
-    holds = overall.coverage >= target or bool(
-        betabinom.pmf(np.arange(covered.sum() + 1), len(data), rank, fitted_rows + 1 - rank).sum() > SIGNIFICANCE
-    )
-    verdict = "in keeping with" if holds else "too few for"
-    advice = "" if holds else " The data has probably shifted: fit again on recent rows."
+    alpha, conditional = predictor.settings.alpha, predictor.settings.conditional
+    target = guarantee(alpha, 0, None).lower
+    tallies = {
+        name: Tally(predictor.strata[name], len(rows), int((~covered[rows]).sum()))
+        for name, rows in rows_by_stratum(data, conditional).items()
+        if name in predictor.strata
+    }
+    holds_overall, failing = judge(tallies, alpha)
+    holds = holds_overall and not failing
+    failing = failing if conditional else []
+    summary = f"{overall.coverage:.1%} of {len(data):,} rows are covered"
+    promised = f"the promised {100 * target:g}%" + (f" in each {conditional}" if conditional else "")
+    if failing:
+        worst = tallies[failing[0]]
+        summary += (
+            f", but {1 - worst.misses / worst.rows:.1%} of the {worst.rows:,} in the {conditional} {failing[0]!r}"
+        )
+    summary += f", {'in keeping with' if holds else 'too few for'} {promised}."
+    if len(failing) > 1:
+        summary += f" In all, {len(failing):,} fall short."
     return ConformalEvaluation(
         **dict(overall),
         version=version,
         target=target,
         holds=holds,
-        summary=f"{overall.coverage:.1%} of {len(data):,} rows are covered, {verdict} the promised "
-        f"{100 * target:g}%.{advice}",
+        failing=failing,
+        summary=summary if holds else f"{summary} The data has probably shifted: fit again on recent rows.",
         empty_sets=int((sizes == 0).sum()),
         crossed=0 if isinstance(data, Classification) else data.crossed,
         by_class=by(data.truth, data.classes) if data.classes else None,

@@ -81,14 +81,20 @@ def fit(data: Predictions, settings: ConformalSettings) -> tuple[Predictor, np.n
         raise Invalid("A regression has no classes. Leave out `keep_top_class`, and condition on `group` or nothing.")
     scores = true_scores(data, settings)
     if settings.conditional:
-        by_class = settings.conditional == "class"
-        names, codes = (data.classes or [], data.truth) if by_class else (data.group_names, _groups(data))
-        rows = rows_by_name(codes, names)
+        names = (data.classes or []) if settings.conditional == "class" else data.group_names
+        rows = rows_by_stratum(data, settings.conditional)
         ordered = {name: np.sort(scores[rows.get(name, [])]) for name in names}
     else:
         ordered = {EVERY_ROW: np.sort(scores)}
     strata = {name: threshold_of(each, settings.alpha) for name, each in ordered.items()}
     return Predictor(settings, strata), np.concatenate(list(ordered.values()))
+
+
+def rows_by_stratum(data: Predictions, conditional: str | None) -> dict[str, np.ndarray]:
+    """Labelled rows, by the threshold that decides whether their truth is covered."""
+    if conditional == "class":
+        return rows_by_name(data.truth, data.classes or [])
+    return rows_by_name(_groups(data), data.group_names) if conditional else {EVERY_ROW: np.arange(len(data))}
 
 
 def _groups(data: Predictions) -> np.ndarray:

@@ -56,7 +56,7 @@ async function report(fit, rows, signal) {
       fit.classes && tile("Empty sets", shown(found.empty_sets), `of ${counted(found.rows, "row")}`),
       tile("Threshold", threshold, `${fit.score}, from ${counted(fit.rows, "row")}`),
     ),
-    notice([fit.summary, ...fit.notices, ...found.notices].join(" "), found.holds && fit.bounded ? "info" : "bad"),
+    notice([found.holds ? fit.summary : found.summary, ...fit.notices, ...found.notices].join(" "), found.holds && fit.bounded ? "info" : "bad"),
     chartCard({
       title: fit.classes ? "Coverage and set sizes" : "Coverage",
       path: `${path}/coverage`,
