@@ -7,7 +7,16 @@ import json
 import openpyxl
 import pandas
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from nextpoint.service.exchange.export_jobs import write_trials
+from nextpoint.service.exchange.import_jobs import read_sheet
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.parameters import identity
+from nextpoint.spec.points import checked_point
+from nextpoint.spec.predictions.files import FileOptions
+from nextpoint.spec.trials import Trial
 from tests.api.calls import Calls, X, Y, checked
 from tests.shared_data import shared_file
 
@@ -48,6 +57,7 @@ def told(calls):
 
 
 AWKWARD = ["=SUM(A1)", "+1", "-x", "@a", "'quoted", "NA", "", " padded ", "1", 1, True, "true", 2.5, 'a,"b"\nc', "é"]
+AWKWARD += ['"1"', '""', None, "null", "None", [], [64, 64], "[64, 64]", [None, "é", [True]], 2**53 + 1]
 
 
 @pytest.mark.parametrize("format", ["csv", "parquet"])
@@ -81,6 +91,66 @@ def test_the_export_imports_back_to_the_same_observations(each_server, format):
     assert told(copy) == told(source)
     assert copy.counts()["running"] == 1, "a row of another experiment tells no trial of this one"
     assert upload(source, content)["trials"] == upload(copy, content)["trials"] == []
+
+
+NAMES = st.sampled_from(
+    ["Unnamed: 0", "__index_level_0__", "x", "X", " x", '" x"', " ", "e\u0301", "é", "1", "1.0", "'=a", "=a", "a\nb"]
+) | st.sampled_from(["id", "ID", "value", "sem", "sem.x", "x_sem", "values.x", "trial.id", "source", "a;b", "a\tb"])
+CHOICES = st.sampled_from([*AWKWARD, 0, False, 1e22, 10**30, "007", 7, "0,5", 0.5, "a\rb", "'=a", "NaN", "Total", [1]])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(NAMES, min_size=2, max_size=3, unique=True),
+    st.lists(NAMES, min_size=1, max_size=3, unique=True),
+    st.lists(CHOICES, min_size=1, max_size=5, unique_by=identity),
+)
+def test_any_names_and_choices_come_back_whole(names, metrics, choices):
+    parameters = [{"name": name, "type": "categorical", "values": choices} for name in names]
+    definition = Definition(name="any", parameters=parameters, objectives=[{"name": metrics[0]}])
+    results = {name: float(place) for place, name in enumerate(metrics)}
+    sent = [{"parameters": dict.fromkeys(names, choice), "values": results, "sem": results} for choice in choices]
+    blank = dict.fromkeys(Trial.model_fields) | {"state": "completed", "source": "manual"}
+    trials = [Trial.model_construct(**blank | fields | {"id": place}) for place, fields in enumerate(sent)]
+    for format in "csv", "parquet":
+        sheet = read_sheet(write_trials(definition, trials, format), definition, FileOptions(), "auto")
+        read = [
+            {"parameters": checked_point(definition, row.point, ()), "values": row.told.values, "sem": row.told.sem}
+            for row in sheet.rows
+        ]
+        assert json.dumps(read, sort_keys=True) == json.dumps(sent, sort_keys=True)
+        assert [row.id for row in sheet.rows] == list(range(len(sent)))
+
+
+def test_an_exported_traceback_does_not_change_the_separator(server):
+    source, copy = Calls(server), Calls(server)
+    source.post(
+        "/observations",
+        observations=[{"parameters": {"x": 0, "y": 0}, "state": "failed", "reason": "a | b\n" * 9 + "c"}],
+    )
+    upload(copy, download(source))
+    assert told(copy) == told(source)
+
+
+def test_null_and_lists_are_read_as_other_programs_write_them(server):
+    parameters = [
+        {"name": "depth", "type": "categorical", "values": [None, 3]},
+        {"name": "layers", "type": "categorical", "values": [[64], [64, 64], [], None]},
+    ]
+    points = [
+        {"depth": depth, "layers": layers} for depth, layers in zip([None, 3] * 2, parameters[1]["values"], strict=True)
+    ]
+    frame, book = pandas.DataFrame(points).assign(value=1), io.BytesIO()
+    frame.to_excel(book)
+    typed = 'depth,layers,value\nNone,"(64,)",1\n3,"[64,64]",1\nNULL,(),1\n3,,1\n'
+    texts = typed, frame.to_csv(), frame.to_json(orient="records"), frame.to_json(orient="records", lines=True)
+    calls = Calls(server, parameters)
+    calls.patch(paused=True)
+    for content in *texts, frame.to_parquet(), book.getvalue():
+        assert [trial["parameters"] for trial in upload(calls, content, repeats="keep")["trials"]] == points
+    moved = server.http.post(f"/v1/experiments:import?name={calls.name}-2", json=calls.get("/export"))
+    assert checked(moved, 201)["parameters"] == calls.created["parameters"]
+    assert [trial["parameters"] for trial in calls.get("-2/trials")["trials"]] == points * 6
 
 
 def test_users_text_stays_text_in_a_spreadsheet(server):
@@ -180,7 +250,7 @@ def test_every_bad_row_is_named_and_nothing_is_stored(each_server):
         (b"x,y,value\n0,0,inf\n", "row 2"),
         (b"x,y,value\n0,0,nan\n", "row 2"),
         (b"x,y,value,state\n0,0,1,done\n", "is not one of"),
-        (b"id,x,y,value\n1.5,0,0,1\n", "not a trial's id"),
+        (b"id,value\n1.5,1\n", "cannot be taken for a trial's id"),
         (b"id,value\n77,1\n", "is missing"),
         (b'{"observations": [', "not valid JSON"),
         (b'{"observation": []}', "/observation"),

@@ -102,6 +102,16 @@ def test_a_mistake_is_named_and_changes_nothing(nextpoint, create, name, words, 
     assert experiment.history() == before
 
 
+def test_observe_says_how_rows_were_matched(nextpoint, create, name):
+    experiment = create(X)
+    Path("past.csv").write_text("x,value\n0.5,1\n")
+    assert "1 added: row 2 (trial 0)" in nextpoint("observe", name, "past.csv").err
+    assert "replicates, add --repeats keep" in nextpoint("observe", name, "past.csv").err
+    assert "(trial 1)" in nextpoint("observe", name, "past.csv", "--repeats", "keep", "--ids", "own").err
+    (row,) = experiment.observe("past.csv").rows
+    assert (row.row, row.effect, row.trial, row.matched_by) == (2, "unchanged", 0, "content")
+
+
 def test_a_laboratory_fills_in_a_growing_sheet(nextpoint, create, name):
     solvent = {"name": "solvent", "type": "categorical", "values": ["=A1", "Éther; dry"]}
     experiment = create(X, solvent, objectives=[{"name": "yield", "direction": "maximize"}])

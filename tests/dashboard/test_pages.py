@@ -147,6 +147,9 @@ def test_an_experiment_is_created_asked_and_told_by_hand(page, server, name):
     page.get_by_label("A CSV, Excel or Parquet file").set_input_files(table)
     press(page, "Import")
     expect(card(page, "Import a table")).to_contain_text("1 trial read.")
+    page.get_by_label("A CSV, Excel or Parquet file").set_input_files(table)
+    press(page, "Import")
+    expect(card(page, "Import a table")).to_contain_text("matched by settings and result: row 2 (trial 4)")
 
     trials = checked(server.http.get(f"/v1/experiments/{name}/trials"))["trials"]
     assert [(trial["state"], (trial["values"] or {}).get("taste")) for trial in trials] == [

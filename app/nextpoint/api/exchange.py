@@ -18,7 +18,7 @@ from nextpoint.spec.base import NAME_PATTERN
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.predictions.files import DecimalMark, FileOptions
-from nextpoint.spec.sheets import Imported, TableFormat
+from nextpoint.spec.sheets import Ids, Imported, Repeats, TableFormat
 from nextpoint.spec.trials import Observations, TrialPage, TrialState
 
 router = new_router("trials", "/v1", 404)
@@ -35,6 +35,8 @@ _OBSERVATIONS_OR_TABLE = {
         "application/octet-stream": _BINARY,
     },
 }
+_IDS = "Whose ids a table holds. `auto` takes one for a trial's unless the row has other settings than that trial."
+_REPEATS = "For a table's rows that repeat a stored result. `auto` skips them, but keeps those of JSON without ids."
 
 
 async def _file_options(
@@ -59,14 +61,16 @@ async def import_observations(
     once: OnceKey,
     options: Annotated[FileOptions, Depends(_file_options)],
     outside: OutsideOption = "refuse",
+    ids: Annotated[Ids, Query(description=_IDS)] = "auto",
+    repeats: Annotated[Repeats, Query(description=_REPEATS)] = "auto",
 ) -> Imported:
-    """All or nothing. In a table, a row whose `id` is a trial of this experiment tells it; others become new trials."""
+    """All or nothing. A table's row tells a trial that it clearly is, and is skipped if it has been stored before."""
     content = await bounded_body(request)
     definition = await service.read(sheets.definition_of, name)
     if observations := await asyncio.to_thread(_as_observations, content, definition):
         return await service.write(telling.observe, name, observations, outside, once=once)
-    sheet = await service.upload_lane.run(f"{_JOBS}.import_jobs:read_sheet", content, definition, options)
-    return await service.write(sheets.apply, name, sheet, outside, once=once)
+    sheet = await service.upload_lane.run(f"{_JOBS}.import_jobs:read_sheet", content, definition, options, ids)
+    return await service.write(sheets.apply, name, sheet, outside, ids, repeats, once=once)
 
 
 def _as_observations(content: bytes, definition: Definition) -> Observations | None:

@@ -19,6 +19,7 @@ from nextpoint.cli.common import (
     source,
     write_output,
 )
+from nextpoint.cli.wording import for_command_line
 
 if TYPE_CHECKING:
     from nextpoint.client import Trial
@@ -58,19 +59,27 @@ def observe(
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")] = None,
+    ids: Annotated[
+        Literal["auto", "trials", "own"] | None,
+        typer.Option(help="Whether the id column holds trials' ids or your own.", show_default="auto"),
+    ] = None,
+    repeats: Annotated[
+        Literal["auto", "skip", "keep"] | None,
+        typer.Option(help="What to do with rows that have been stored before.", show_default="auto"),
+    ] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
     """Store results from a table: past ones, or a filled-in sheet. All rows or none."""
     stored = open_experiment(url, name).observe(
-        source(file), outside=outside, sheet=sheet, decimal=decimal, encoding=encoding
+        source(file), outside=outside, sheet=sheet, decimal=decimal, encoding=encoding, ids=ids, repeats=repeats
     )
     if as_json:
         print_json(stored.raw)
         return
     print_trials(stored.trials)
     for notice in stored.notices:
-        note(notice)
+        note(for_command_line(notice))
 
 
 @app.command()

@@ -3,7 +3,8 @@
 import re
 
 _REWORDINGS = {
-    r"add \?outside=keep": "add --outside keep",
+    r"add \?ids=own&repeats=keep": "add --ids own --repeats keep",
+    r"add \?(outside|ids|repeats)=(\w+)": r"add --\1 \2",
     r"GET /integral": "`nextpoint integral`",
     r"with \?name=": "with --name",
     r"PATCH /v1/experiments/(\S+)/trials/(\w+)": r"run `nextpoint correct \1 \2 RESULT`",

@@ -186,11 +186,14 @@ class Experiment:
         sheet: str | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
+        ids: Literal["auto", "trials", "own"] | None = None,
+        repeats: Literal["auto", "skip", "keep"] | None = None,
         idempotency_key: str | None = None,
     ) -> Imported:
         """Stores results, all or none: past ones, or those of a filled-in `table`.
 
         Takes mappings such as `{"parameters": {...}, "value": 0.3}`, or a table file by its path or its bytes.
+        `ids` says whose ids a table holds, and `repeats="keep"` stores its rows even if they have been stored before.
         Calls that share an `idempotency_key` take effect once, whichever process makes them.
         """
         source: dict[str, Any]
@@ -201,6 +204,7 @@ class Experiment:
         else:
             source = {"body": {"observations": _listed(observations)}}
         query = {"outside": outside, "sheet": sheet, "decimal": decimal, "encoding": encoding}
+        query |= {"ids": ids, "repeats": repeats}
         keyed = idempotency_key or True
         reply = self._link.call("POST", "observations", query=query, wait=BULK_SECONDS, keyed=keyed, **source)
         return Imported.parse(reply, trials=[self._trial(trial) for trial in reply["trials"]])

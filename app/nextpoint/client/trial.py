@@ -197,10 +197,21 @@ class Asked(Reply):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RowMatch(Reply):
+    """What became of a table's row: `effect` is told, added, unchanged or skipped."""
+
+    row: int
+    effect: str
+    trial: int | None
+    matched_by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Imported(Reply):
-    """`notices` say how a file was read, where that may surprise."""
+    """`rows` say how each row of a table was matched to a trial. `notices` say so in words, and how it was read."""
 
     trials: list[Trial]
+    rows: list[RowMatch] = field(default_factory=list)
     notices: list[str]
 
 

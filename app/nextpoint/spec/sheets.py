@@ -4,27 +4,55 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from nextpoint.errors import Fault
+from nextpoint.spec.base import Point, Reply
 from nextpoint.spec.trials import Tell, Trials
 
 TableFormat = Literal["csv", "parquet"]
+Ids = Literal["auto", "trials", "own"]
+Repeats = Literal["auto", "skip", "keep"]
+Effect = Literal["told", "added", "unchanged", "skipped"]
+MatchedBy = Literal["export", "id", "id_and_settings", "own_id", "content"]
+
+
+class RowMatch(Reply):
+    """What became of one row of a table."""
+
+    row: int
+    """As a spreadsheet numbers it."""
+    effect: Effect
+    trial: int | None
+    """Null for a row that was skipped."""
+    matched_by: MatchedBy | None
+    """How the row was known to be that trial. Null for a row that was added or skipped."""
 
 
 class Imported(Trials):
     """The trials that were made or told. Rows that changed nothing are left out."""
 
+    rows: list[RowMatch] = []
+    """For a table, what became of each row."""
     notices: list[str] = []
-    """What was skipped or assumed while reading a file."""
+    """The same in words, and what was skipped or assumed while reading a file."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     number: int
     """As the file's owner sees it."""
-    id: int | None
-    """Null also for a row that was exported from another experiment."""
     state: str | None
     """As the row gives it. `told.state` is what that comes to."""
     told: Tell
+    point: Point
+    """The parameters of a new trial: those told, and null for a blank cell where null is a choice."""
+    id: int | None = None
+    """The id cell, if it could be the id of a trial of this experiment."""
+    own_id: str | None = None
+    """The id cell as text, unless nextpoint wrote it."""
+    own_fields: dict[str, str] = field(default_factory=dict)
+    """The user's cells under names that the export also uses, such as `source`."""
+    source: str | None = None
+    created_at: float | None = None
+    """With `source`, as the export wrote it. Both are null in a user's own row."""
 
     @property
     def has_result(self) -> bool:
@@ -36,7 +64,9 @@ class Sheet:
     """A file that has been read against one definition, and not yet against the experiment's trials."""
 
     rows: list[Row]
-    has_ids: bool
+    id_column: str | None
+    """Its name as the file spells it."""
+    is_json: bool
     notices: list[str]
     faults: list[Fault] = field(default_factory=list)
     """Of rows that could not be read, which `rows` lacks. Pointers start with /rows/NUMBER."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -52,7 +53,7 @@ def as_text(value: Any) -> str | None:
         return value.decode(errors="replace")
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
-    return str(value)
+    return json.dumps(value, default=as_text) if isinstance(value, list) else str(value)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

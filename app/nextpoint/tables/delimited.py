@@ -32,7 +32,7 @@ csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
 def read_delimited(data: bytes, expected: Collection[str]) -> Table:
     """`data` is UTF-8."""
     try:
-        return _read(data, _separator(data), expected)
+        return _read(data, _separator(data, expected), expected)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise Invalid(f"The file cannot be read as CSV: {error}. {_CHECK_QUOTES}") from None
 
@@ -119,23 +119,23 @@ def _first_records(data: bytes, separator: str) -> Iterator[tuple[list[str], int
         yield record, offset
 
 
-def _separator(data: bytes) -> str:
-    """The one that splits the most rows into the same number of cells."""
+def _separator(data: bytes, expected: Collection[str]) -> str:
+    """The one that brings out the most expected names, and then splits the most rows into the same number of cells."""
     if (hint := _EXCEL_HINT.match(data)) and hint[1].decode() in _SEPARATORS:
         return hint[1].decode()
     if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(data):
         return ";"
 
-    def agreeing_rows(separator: str) -> int:
-        if separator.encode() not in data[:_BLOCK_BYTES]:
-            return -1
+    def fit(separator: str) -> tuple[int, int]:
         try:
-            widths = Counter(len(row) for row, _ in _first_records(data, separator) if len(row) > 1)
+            rows = [row for row, _ in _first_records(data, separator) if len(row) > 1]
         except csv.Error:
-            return 0
-        return max(widths.values(), default=0)
+            return 0, 0
+        names = max((layout.names_found(row, expected) for row in rows), default=0)
+        return names, max(Counter(map(len, rows)).values(), default=0)
 
-    return max(_SEPARATORS, key=agreeing_rows)
+    present = [separator for separator in _SEPARATORS if separator.encode() in data[:_BLOCK_BYTES]]
+    return max(present, key=fit) if len(present) > 1 else (present or _SEPARATORS)[0]
 
 
 def _read_body(data: pa.Buffer, separator: str, width: int, rows_above: int) -> tuple[list[pa.Array], np.ndarray]:

@@ -89,7 +89,7 @@ def _array(values: list[Any]) -> pa.Array:
     if kinds == {list}:
         offsets = np.cumsum([0, *(len(row or ()) for row in values)], dtype=np.int32)
         entries = [entry for row in values for entry in row or ()]
-        return pa.ListArray.from_arrays(offsets, _single_values(entries))
+        return pa.ListArray.from_arrays(offsets, _single_values(entries), mask=pa.array(row is None for row in values))
     return _single_values(values)
 
 

@@ -81,10 +81,14 @@ def assemble(sample: Grid, header: int, body: list[pa.Array], rows: np.ndarray, 
 
 def drop_unnamed(table: Table, expected: Collection[str]) -> None:
     """Leave out columns without a name, such as the index that pandas writes, unless the caller expects them."""
-    unnamed = {column for column in table.columns if _INDEX_NAME.fullmatch(column.name) and column.name not in expected}
+    unnamed = {column for column in table.columns if is_unnamed(column.name) and column.name not in expected}
     if any(column.values.null_count < len(table) for column in unnamed):
         table.notices.append("Columns without a name, such as a row index, were skipped.")
     table.columns = [column for column in table.columns if column not in unnamed]
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(_INDEX_NAME.fullmatch(name))
 
 
 def is_number(cell: str) -> bool:

@@ -1,10 +1,13 @@
 """Which column of a table of trials holds what."""
 
+import contextlib
+import json
 from typing import Literal, NamedTuple
 
 from nextpoint.errors import Invalid
 from nextpoint.spec.definition import Definition
 from nextpoint.tables import Column, Table, fold
+from nextpoint.tables.layout import is_unnamed
 from nextpoint.tables.names import quoted, tidy
 
 Group = Literal["parameters", "values", "sem", "trial", "metadata"]
@@ -37,7 +40,9 @@ class Layout:
     def header(self, role: Role) -> str:
         if role not in self._headers:
             qualify = role.group == "sem" or (role not in self.roles and self._would_be_misread(role.name))
-            header = f"{role.group}.{role.name}" if qualify else role.name
+            header = f"{role.group}.{_written(role.name)}" if qualify else _written(role.name)
+            if role not in self.roles and fold(header) in self._groups:
+                header = f"{role.group}.{json.dumps(role.name)}"  # Or "sem.X" would be read as the objective's "sem.x".
             # Within a group, "x" and "X" can stand side by side.
             while self._groups.setdefault(fold(header), role.group) != role.group:
                 header = f"{role.group}.{header}"
@@ -45,7 +50,8 @@ class Layout:
         return self._headers[role]
 
     def _would_be_misread(self, name: str) -> bool:
-        return fold(name) in self._spare or fold(name) in self._groups or _qualified(name) is not None
+        is_taken = fold(name) in self._spare or fold(name) in self._groups
+        return is_taken or is_unnamed(name) or _written(name) != name or _qualified(name) is not None
 
     def _spellings(self, role: Role) -> list[str]:
         spellings = [self.header(role), f"{role.group}.{role.name}"]
@@ -53,6 +59,8 @@ class Layout:
             spellings.append(f"{role.name}_sem")
         if role.group in ("values", "sem") and [role.name] == [each.name for each in self.definition.objectives]:
             spellings.append("value" if role.group == "values" else "sem")
+        if role.group != "sem" and _written(role.name) != role.name:
+            spellings.append(role.name)
         return spellings
 
     def assign(self, table: Table) -> tuple[dict[Role, Column], list[Column]]:
@@ -60,7 +68,7 @@ class Layout:
         found: dict[Role, Column] = {}
         left = list(table.columns)
         # Exact names first, so that "X" is not taken for "x" when there are both.
-        for rank, key in ((0, tidy), (0, fold), (1, fold), (2, fold), (3, fold)):
+        for rank, key in ((0, tidy), (0, fold), (1, fold), (2, fold), (3, fold), (4, fold)):
             by_key: dict[str, list[Column]] = {}
             for column in left:
                 by_key.setdefault(key(column.name), []).append(column)
@@ -81,7 +89,15 @@ class Layout:
         return found, left
 
 
+def _written(name: str) -> str:
+    """Reading trims a name, so one that this would change is quoted as in JSON."""
+    return json.dumps(name) if name != tidy(name) or name.startswith('"') else name
+
+
 def _qualified(header: str) -> Role | None:
     prefix, _, name = header.partition(".")
+    if name.startswith('"'):
+        with contextlib.suppress(ValueError):
+            name = json.loads(name)
     groups: tuple[Group, ...] = ("parameters", "values", "sem", "metadata")
     return next((Role(group, name) for group in groups if name and group == fold(prefix)), None)

@@ -6,6 +6,7 @@ from typing import Any
 
 from nextpoint.service.exchange.choices import Spelling
 from nextpoint.service.exchange.columns import LEADING_FIELDS, TRAILING_FIELDS, Layout, Role
+from nextpoint.spec.base import ABSENT
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import ChoiceParameter
 from nextpoint.spec.sheets import TableFormat
@@ -16,11 +17,11 @@ from nextpoint.tables import to_csv, to_parquet
 def write_trials(definition: Definition, trials: list[Trial], format: TableFormat) -> bytes:
     columns = {Role("trial", name): [getattr(trial, name) for trial in trials] for name in LEADING_FIELDS}
     for parameter in definition.parameters:
-        cells = [trial.parameters.get(parameter.name) for trial in trials]
+        cells = [trial.parameters.get(parameter.name, ABSENT) for trial in trials]
         if isinstance(parameter, ChoiceParameter):
             spelling = Spelling(parameter)
-            cells = [None if cell is None else spelling.written(cell) for cell in cells]
-        columns[Role("parameters", parameter.name)] = cells
+            cells = [cell if cell is ABSENT else spelling.written(cell) for cell in cells]
+        columns[Role("parameters", parameter.name)] = [None if cell is ABSENT else cell for cell in cells]
     metrics = dict.fromkeys(definition.required_metrics + [name for trial in trials for name in trial.values or ()])
     for name in metrics:
         columns[Role("values", name)] = [(trial.values or {}).get(name) for trial in trials]

@@ -1,5 +1,9 @@
 """Reading a table file into rows of parameters and results."""
 
+import contextlib
+import difflib
+import re
+from datetime import datetime
 from typing import Any, get_args
 
 import numpy as np
@@ -8,23 +12,26 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from nextpoint.errors import Fault, Invalid, TooLarge, pointer
-from nextpoint.service.exchange.choices import Spelling
+from nextpoint.service.exchange.choices import Spelling, fits_a_float
 from nextpoint.service.exchange.columns import Layout, Role
 from nextpoint.spec import limits
-from nextpoint.spec.definition import Definition
-from nextpoint.spec.parameters import ChoiceParameter, is_number
+from nextpoint.spec.base import ABSENT, Point
+from nextpoint.spec.definition import Definition, is_active
+from nextpoint.spec.parameters import ChoiceParameter
 from nextpoint.spec.predictions.files import FileOptions
-from nextpoint.spec.sheets import Row, Sheet
-from nextpoint.spec.trials import Tell, TrialState
-from nextpoint.tables import Column, Table, cells, fold, read_table
+from nextpoint.spec.sheets import Ids, Row, Sheet
+from nextpoint.spec.trials import Source, Tell, TrialState
+from nextpoint.tables import Column, Table, cells, fold, plain_label, read_table
 from nextpoint.tables.names import listed, quoted
 
 _ID = Role("trial", "id")
-_NUMERIC_FIELDS, _TEXT_FIELDS = ("id", "cost"), ("state", "zero", "reason", "metadata", "experiment")
+_EXPORTS_FIELDS = ("experiment", "source", "worker", "created_at", "finished_at")
+_WHOLE = re.compile(r"[0-9]{1,16}")
+_UNIT = re.compile(r"\s*[(\[/].*")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def read_sheet(content: bytes, definition: Definition, options: FileOptions) -> Sheet:
+def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids: Ids) -> Sheet:
     layout = Layout(definition)
     table = read_table(content, options, expected=[layout.header(role) for role in layout.roles])
     if len(table) > limits.IMPORT_ROWS or len(table.columns) > limits.IMPORT_COLUMNS:
@@ -34,18 +41,22 @@ def read_sheet(content: bytes, definition: Definition, options: FileOptions) -> 
         )
     columns, others = layout.assign(table)
     _check_complete(definition, table, columns)
+    if ids != "trials":
+        _check_for_misnamed_settings(definition, columns, others)
     columns |= _other_roles(table, others)
     faults: dict[int, list[Fault]] = {}
     read = {role: _cells(definition, table, role, column, faults) for role, column in columns.items()}
     rows = []
     for index, number in enumerate(table.row_numbers.tolist()):
-        filled = {role: column[index] for role, column in read.items() if column[index] is not None}
+        filled = {role: column[index] for role, column in read.items() if column[index] is not ABSENT}
         try:
             if filled and index not in faults:
-                rows.append(_row(definition, number, filled))
+                rows.append(_row(definition, number, filled, columns))
         except Invalid as error:
             faults[index] = error.faults
-    return Sheet(rows, _ID in columns, table.notices, [fault for found in faults.values() for fault in found])
+    id_column = columns[_ID].name if _ID in columns else None
+    unreadable = [fault for found in faults.values() for fault in found]
+    return Sheet(rows, id_column, table.format in ("json", "jsonl"), table.notices, unreadable)
 
 
 def _check_complete(definition: Definition, table: Table, columns: dict[Role, Column]) -> None:
@@ -55,6 +66,19 @@ def _check_complete(definition: Definition, table: Table, columns: dict[Role, Co
         needed = [Role("parameters", each.name) for each in definition.parameters if not each.when] + needed
     if missing := [role.name for role in needed if role not in columns]:
         raise Invalid(f"The file has no column for {listed(missing)}. Its columns are {listed(table.names)}.")
+
+
+def _check_for_misnamed_settings(definition: Definition, columns: dict[Role, Column], others: list[Column]) -> None:
+    """Settings under "Temp (C)" are not absent, and must not let the ids tell trials that had other ones."""
+    missing = {fold(name): name for name in definition.by_name if Role("parameters", name) not in columns}
+    for column in others if _ID in columns and missing else ():
+        word = fold(_UNIT.sub("", column.name)).rstrip(".")
+        meant = [key for key in missing if key == word or (len(word) > 2 and key.startswith(word))]
+        if meant := meant or difflib.get_close_matches(word, missing, 1, 0.85):
+            raise Invalid(
+                f"The column {quoted(column.name)} looks like the parameter {quoted(missing[meant[0]])}. Give it that "
+                "name, or if it is something else and the ids are this experiment's, add ?ids=trials."
+            )
 
 
 def _other_roles(table: Table, columns: list[Column]) -> dict[Role, Column]:
@@ -76,16 +100,16 @@ def _not_numbers(table: Table, column: Column) -> np.ndarray:
 def _cells(
     definition: Definition, table: Table, role: Role, column: Column, faults: dict[int, list[Fault]]
 ) -> list[Any]:
-    """None where a cell is blank. Unreadable ones are added to `faults`, so that one reply names every bad row."""
-    if role.group == "trial" and role.name not in _NUMERIC_FIELDS:
-        return table.texts(column) if role.name in _TEXT_FIELDS else [None] * len(table)
-    if role.group == "metadata":
-        return table.texts(column)
+    """ABSENT where a cell is blank. Unreadable ones are added to `faults`, so that one reply names every bad row."""
+    if role.group == "metadata" or (role.group == "trial" and role.name != "cost"):
+        return [text or ABSENT for text in table.texts(column)]
     parameter = definition.by_name.get(role.name) if role.group == "parameters" else None
+    if isinstance(parameter, ChoiceParameter) and column.holds_lists:
+        column = Column(column.name, pa.array(map(cells.as_text, column.values.to_pylist()), pa.string()))
     wrong = _not_numbers(table, column)
-    if isinstance(parameter, ChoiceParameter) and (wrong.any() or not all(map(is_number, parameter.values))):
+    if isinstance(parameter, ChoiceParameter) and (wrong.any() or not all(map(fits_a_float, parameter.values))):
         spelling = Spelling(parameter)
-        return [text and spelling.read(text) for text in table.texts(column)]
+        return [spelling.read(text) if text else ABSENT for text in table.texts(column)]
     way_out = '; for a trial that failed, write "failed" under "state"' if role.group == "values" else ""
     for index in np.flatnonzero(wrong).tolist():
         where = pointer("rows", int(table.row_numbers[index]), column.name)
@@ -98,10 +122,10 @@ def _cells(
     elif column.values.type == pa.float32():
         # By way of text, a single-precision 0.1 stays 0.1.
         column = Column(column.name, column.values.cast(pa.string()).cast(pa.float64()))
-    return [None if number != number else number for number in table.numbers(column).tolist()]
+    return [ABSENT if number != number else number for number in table.numbers(column).tolist()]
 
 
-def _row(definition: Definition, number: int, filled: dict[Role, Any]) -> Row:
+def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: dict[Role, Column]) -> Row:
     groups: dict[str, dict[str, Any]] = {group: {} for group in ("parameters", "values", "sem", "trial", "metadata")}
     for role, cell in filled.items():
         groups[role.group][role.name] = cell
@@ -113,8 +137,6 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any]) -> Row:
     state = fold(fields["state"]) if "state" in fields else None
     if state not in (None, *get_args(TrialState)):
         raise refuse("state", f"is not one of {', '.join(get_args(TrialState))}")
-    if "id" in fields and not (fields["id"].is_integer() and 0 <= fields["id"] <= limits.INTEGER):
-        raise refuse("id", "is not a trial's id")
     if (zero := _FLAGS.get(fold(fields.get("zero", "false")))) is None:
         raise refuse("zero", "is neither true nor false")
     try:
@@ -130,5 +152,34 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any]) -> Row:
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid.at("rows", number, first["loc"][0], detail=first["msg"].removeprefix("Value error, ")) from None
+    point = _with_nulls(definition, told.parameters or {}, columns)
+    return Row(number, state, told, point, **_identity(definition, fields, columns))
+
+
+def _with_nulls(definition: Definition, settings: Point, columns: dict[Role, Column]) -> Point:
+    """pandas and JSON tables give a blank cell for null."""
+    point = dict(settings)
+    for each in definition.parents_first:
+        if each.name not in point and each.allows(None) and Role("parameters", each.name) in columns:
+            point |= {each.name: None} if is_active(each, point) else {}
+    return point
+
+
+def _identity(definition: Definition, fields: dict[str, Any], columns: dict[Role, Column]) -> dict[str, Any]:
+    """The fields of a `Row` that say whose it is."""
+    written = plain_label(fields["id"]) if "id" in fields else None
     is_ours = fields.get("experiment", definition.name) == definition.name
-    return Row(number, int(fields["id"]) if "id" in fields and is_ours else None, state, told)
+    found: dict[str, Any] = {"id": int(written) if is_ours and written and _WHOLE.fullmatch(written) else None}
+    created_at = _seconds(fields.get("created_at", ""))
+    source = fields.get("source") if fields.get("source") in get_args(Source) else None
+    if (source and (created_at or "experiment" in fields)) or (created_at and "experiment" in fields and is_ours):
+        return found | {"source": source, "created_at": created_at}
+    own_fields = {columns[Role("trial", name)].name: fields[name] for name in _EXPORTS_FIELDS if name in fields}
+    return found | {"own_id": written, "own_fields": own_fields}
+
+
+def _seconds(text: str) -> float | None:
+    with contextlib.suppress(ValueError):
+        if (time := datetime.fromisoformat(text)).tzinfo:
+            return time.timestamp()
+    return None

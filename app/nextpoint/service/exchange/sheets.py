@@ -1,23 +1,22 @@
 """Applying a table of trials to an experiment, all or nothing."""
 
-from collections import Counter
-from collections.abc import Hashable, Mapping
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
 from nextpoint.service import paging, telling
-from nextpoint.spec.base import Point, Value
+from nextpoint.service.exchange import notices
+from nextpoint.service.exchange.comparing import DIGITS_SHOWN_AT_LEAST, changed, has_settings_of
+from nextpoint.service.exchange.matching import OPEN, Match, Matching
+from nextpoint.spec import limits
+from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.parameters import identity, is_number, shown
-from nextpoint.spec.points import checked_point
-from nextpoint.spec.sheets import Imported, Row, Sheet
-from nextpoint.spec.trials import Observation, Outside, Trial, TrialState
+from nextpoint.spec.parameters import shown
+from nextpoint.spec.sheets import Effect, Ids, Imported, Repeats, Row, RowMatch, Sheet
+from nextpoint.spec.trials import Observation, Outside, Tell, Trial, TrialState
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, TrialRow
 
-# A spreadsheet saves numbers as it shows them: with six digits or more, or as 1.23E-05.
-DIGITS_SHOWN, DIGITS_SHOWN_AT_LEAST = 6, 3
 _FAULTS_SPELLED_OUT = 5
 
 
@@ -35,116 +34,141 @@ def trials_for_export(
     return experiment.definition, [Trial.model_validate(row) for row in rows]
 
 
-def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside) -> Imported:
+def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, repeats: Repeats) -> Imported:
     experiment = experiments.get(tx, name, lock=True)
-    known = {trial.id: trial for trial in tx.scalars(experiments.trials(experiment))} if sheet.has_ids else {}
-    named = {row.id for row in sheet.rows}
-    # A growing sheet brings its hand-written rows again, and they have no id to be known by.
-    imported = [trial for trial in known.values() if trial.source == "manual" and trial.id not in named]
-    repeats = Counter(_signature(trial.parameters, trial.values) for trial in imported)
-    faults, conflicts, told, new = list(sheet.faults), [], [], []
-    skipped: Counter[str] = Counter()
+    trials = list(tx.scalars(experiments.trials(experiment).order_by(TrialRow.id)))
+    matching = Matching(experiment.definition, sheet, trials, ids, repeats)
+    faults, conflicts = list(sheet.faults), []
+    effects: dict[int, Effect] = {}
+    new: dict[int, Observation] = {}
     for row in sheet.rows:
-        trial = known.get(row.id) if row.id is not None else None
+        metadata = matching.metadata(row)
         try:
-            if trial and not (row.has_result or _gives_up(row, trial)):
-                skipped["with no result left their trials as they were"] += 1
-            elif trial is None and _is_left_out(row, sheet):
-                skipped["with no result to keep were skipped"] += 1
-            elif trial is None:
-                signature = _signature(_point(experiment.definition, row), row.told.values)
-                if repeats[signature] > 0:
-                    repeats[signature] -= 1
-                    skipped["had been imported before"] += 1
-                else:
-                    new.append((("rows", row.number), _observation(row)))
-            elif _tell(tx, experiment, trial, row, outside):
-                told.append(trial)
+            if match := matching.matches.get(row.number):
+                told = row.told.model_copy(update={"metadata": metadata})
+                effects[row.number] = _update(tx, experiment, match, row, told, outside)
+            elif _is_left_out(row, sheet):
+                effects[row.number] = "skipped"
             else:
-                skipped["repeated what their trials already held"] += 1
+                effects[row.number], new[row.number] = "added", _observation(row, sheet, metadata)
         except Invalid as error:
             faults += error.faults
         except Conflict as error:
             conflicts.append(Fault(pointer("rows", row.number), error.detail))
     try:
-        made = telling.add_observations(tx, experiment, new, outside)
+        made = telling.add_observations(tx, experiment, [(("rows", row), each) for row, each in new.items()], outside)
     except Invalid as error:
         faults += error.faults
     if faults:
         keepable = any(isinstance(fault, OutsideSpace) for fault in faults)
         raise _by_row(Invalid, faults, "To keep points outside the space, add ?outside=keep." if keepable else "")
     if conflicts:
-        raise _by_row(Conflict, conflicts, f"To correct a result on purpose, PATCH /v1/experiments/{name}/trials/ID.")
-    notices = sheet.notices + [f"Rows that changed nothing: {count} {what}." for what, count in skipped.items()]
-    return Imported(trials=[Trial.model_validate(trial) for trial in told + made], notices=notices)
+        way_out = (
+            f"To correct a result on purpose, PATCH /v1/experiments/{name}/trials/ID. "
+            "If every row is a new result, add ?ids=own&repeats=keep."
+        )
+        raise _by_row(Conflict, conflicts, way_out)
+    return _reply(sheet, matching, trials, effects, dict(zip(new, made, strict=True)))
 
 
-def _gives_up(row: Row, trial: TrialRow) -> bool:
-    return trial.state == "running" and row.state in ("abandoned", "discarded")
+def _reply(
+    sheet: Sheet, matching: Matching, earlier: list[TrialRow], effects: dict[int, Effect], added: dict[int, TrialRow]
+) -> Imported:
+    matches = matching.matches
+    trials = {row: match.trial for row, match in matches.items()} | added
+    rows = [
+        RowMatch(
+            row=row,
+            effect=effect,
+            trial=trials[row].id if row in trials else None,
+            matched_by=matches[row].by if row in matches else None,
+        )
+        for row, effect in effects.items()
+    ]
+    matched = {match.trial.id for match in matches.values()}
+    unmatched = [trial for trial in earlier if trial.id not in matched]
+    said = [
+        *sheet.notices,
+        *notices.of_effects(rows, {row.number for row in sheet.rows if not row.has_result}),
+        *notices.of_ids(matching, sheet, added),
+        *notices.of_lookalikes(added, unmatched, any(match.repeats for match in matches.values())),
+    ]
+    told = [trials[row] for row, effect in effects.items() if effect == "told"]
+    return Imported(trials=list(map(Trial.model_validate, [*told, *added.values()])), rows=rows, notices=said)
 
 
 def _is_left_out(row: Row, sheet: Sheet) -> bool:
     """In a plain list of past results, a blank one is a mistake. In an export or a growing sheet it is not."""
-    return row.state == "discarded" or (not row.has_result and (sheet.has_ids or row.state is not None))
+    return row.state == "discarded" or (not row.has_result and (sheet.id_column is not None or row.state is not None))
 
 
-def _point(definition: Definition, row: Row) -> Point:
-    return checked_point(definition, row.told.parameters or {}, ("rows", row.number), keep_outside=True)
-
-
-def _observation(row: Row) -> Observation:
-    fields: dict[str, Any] = dict(row.told) | {"state": row.told.state if row.has_result else "completed"}
+def _observation(row: Row, sheet: Sheet, metadata: dict[str, Any]) -> Observation:
+    if row.own_id and not row.told.parameters and not row.point:
+        detail = f"{shown(row.own_id)} cannot be taken for a trial's id, and every setting is missing"
+        raise Invalid.at("rows", row.number, sheet.id_column or "id", detail=detail)
+    state = row.told.state if row.has_result else "completed"
+    fields: dict[str, Any] = dict(row.told) | {"state": state, "parameters": row.point, "metadata": metadata}
     return Observation.model_construct(**fields)
 
 
-def _signature(point: Point, values: Mapping[str, float] | None) -> Hashable:
-    def rounded(items: Mapping[str, Value]) -> Hashable:
-        return frozenset((name, f"{each:.15g}" if is_number(each) else identity(each)) for name, each in items.items())
-
-    return rounded(point), rounded(values or {})
-
-
-def _tell(tx: Transaction, experiment: ExperimentRow, trial: TrialRow, row: Row, outside: Outside) -> bool:
-    """Whether the row was news."""
-    told = row.told
+def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, told: Tell, outside: Outside) -> Effect:
+    trial = match.trial
+    if not (row.has_result or (trial.state == "running" and row.state in ("abandoned", "discarded"))):
+        return "unchanged"
     if row.state == "discarded" and trial.state != "discarded":
         raise Conflict(f"trial {trial.id} is {trial.state}, and a table cannot discard it")
-    is_open = trial.state in ("running", "abandoned")
-    used = _changed(told.parameters, trial.parameters, DIGITS_SHOWN if is_open else DIGITS_SHOWN_AT_LEAST)
-    if is_open or (trial.state == "stopped" and told.values and not trial.values):
-        told = told.model_copy(update={"parameters": used})
+    if trial.state in OPEN or (trial.state == "stopped" and told.values and not trial.values):
+        told = told.model_copy(update={"parameters": changed(told.parameters, trial.parameters)})
         telling.tell_trial(tx, experiment, trial, told, outside, ("rows", row.number))
-        return True
-    # A sheet may have been uploaded with the suggestion in it before the trial was told with other parameters.
-    if used and trial.suggested_parameters:
-        used = used if _changed(told.parameters, trial.suggested_parameters, DIGITS_SHOWN_AT_LEAST) else {}
-    held = trial.parameters | (trial.values or {}) | {"state": trial.state, "cost": trial.cost, "zero": trial.zero}
-    differences = used | _changed(told.values, trial.values) | _changed({"cost": told.cost, "zero": told.zero}, held)
-    errors = told.sem if isinstance(told.sem, dict) else None  # A table has a column of sems for each metric.
-    differences |= {f"sem.{name}": error for name, error in _changed(errors, trial.sem).items()}
-    if trial.state not in (told.state, "discarded", "stopped"):
-        differences = {"state": told.state} | differences
+        return "told"
+    if match.repeats and trial.corrections:
+        return "unchanged"
+    _fill_further_metrics(experiment.definition, trial, told)
+    held = trial.parameters | _result(trial)
+    if match.repeats:
+        differences = {name: value for name, value in _result(told).items() if name not in held}
+    else:
+        differences = _differences(experiment.definition, row, trial)
     if differences:
-        held |= {f"sem.{name}": error for name, error in (trial.sem or {}).items()}
         name, value = next(iter(differences.items()))
         raise Conflict(f"trial {trial.id} has {name} = {shown(held.get(name))}, and the row has {shown(value)}")
-    trial.user_metadata = trial.user_metadata | (told.metadata or {})
-    return False
+    # A row that is known only by its content may be a replicate, with notes of its own.
+    notes = told.metadata or {}
+    trial.user_metadata = notes | trial.user_metadata if match.by == "content" else trial.user_metadata | notes
+    return "unchanged"
 
 
-def _changed(
-    cells: Mapping[str, Value | None] | None, stored: Mapping[str, Value | None] | None, digits: int = DIGITS_SHOWN
-) -> Point:
-    """The filled cells that are not the stored value, nor that value rounded to `digits` or more."""
+def _fill_further_metrics(definition: Definition, trial: TrialRow, told: Tell) -> None:
+    """A growing sheet may gain a column. The model does not read these, so no result changes."""
+    held = trial.values or {}
+    known = {*held, *definition.required_metrics}
+    further = {name: value for name, value in (told.values or {}).items() if name not in known}
+    if further and len(held) + len(further) <= limits.METRICS:
+        trial.values = held | further
 
-    def is_same(cell: Value, held: Value | None) -> bool:
-        if isinstance(held, float) and is_number(cell):
-            return any(float(f"{held:.{kept}g}") == cell for kept in range(17, digits - 1, -1))
-        # A choice that has since been removed is read as text.
-        return held is not None and (identity(cell) == identity(held) or cell == shown(held))
 
-    filled = {name: cell for name, cell in (cells or {}).items() if cell is not None}
-    return {name: cell for name, cell in filled.items() if not is_same(cell, (stored or {}).get(name))}
+def _result(result: Tell | TrialRow) -> Point:
+    """Under the names of their columns."""
+    errors = result.sem if isinstance(result.sem, dict) else {}  # A table has a column of sems for each metric.
+    fields: Point = {"state": result.state, "zero": result.zero}
+    if result.cost is not None:
+        fields["cost"] = result.cost
+    named = {f"trial.{name}" if name in (result.values or ()) else name: value for name, value in fields.items()}
+    return named | (result.values or {}) | {f"sem.{name}": error for name, error in errors.items()}
+
+
+def _differences(definition: Definition, row: Row, trial: TrialRow) -> Point:
+    told = row.told
+    if trial.state in ("discarded", "stopped"):
+        told = told.model_copy(update={"state": trial.state})
+    # A sheet may have been uploaded with the suggestion in it before the trial was told with other parameters.
+    used = changed(told.parameters, trial.parameters, DIGITS_SHOWN_AT_LEAST)
+    if used and (
+        has_settings_of(definition, row, trial)
+        or not changed(told.parameters, trial.suggested_parameters, DIGITS_SHOWN_AT_LEAST)
+    ):
+        used = {}
+    return used | changed(_result(told), _result(trial))
 
 
 def _by_row(kind: type[NextpointError], faults: list[Fault], way_out: str) -> NextpointError:

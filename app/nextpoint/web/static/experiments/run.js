@@ -22,8 +22,8 @@ export function runTab(live) {
 }
 
 /** Sends a change. A refresh that fails after it must not look like a change that failed. */
-async function post(live, route, body) {
-  const reply = await call("POST", `${live.path}/${route}`, { body });
+async function post(live, route, body, query) {
+  const reply = await call("POST", `${live.path}/${route}`, { body, query });
   await live.refresh().catch(() => {});
   return reply;
 }
@@ -141,13 +141,26 @@ function observationCard(live) {
   return card("Add a result of your own", "For settings that you chose yourself. It does not count against the budget.", element);
 }
 
+/** The server's advice, in this form's words. */
+const reworded = (text) =>
+  text
+    .replace("add ?ids=own&repeats=keep", "choose “My own” and “Keep as replicates”")
+    .replace("add ?ids=trials", "choose “Trials’ ids”")
+    .replace("add ?repeats=keep", "choose “Keep as replicates”");
+
 function importCard(live) {
   const file = h("input", { type: "file", required: true });
+  const ids = select([["auto", "Judge by the settings"], ["trials", "Trials’ ids"], ["own", "My own"]]);
+  const repeats = select([["auto", "Skip"], ["keep", "Keep as replicates"]]);
   async function send() {
-    const { trials, notices } = await post(live, "observations", file.files[0]);
+    const query = { ids: ids.value, repeats: repeats.value };
+    const { trials, notices } = await post(live, "observations", file.files[0], query).catch((error) => {
+      throw Object.assign(error, { message: reworded(error.message) });
+    });
     element.reset();
-    return [`${counted(trials.length, "trial")} read.`, ...notices].join("\n");
+    return [`${counted(trials.length, "trial")} read.`, ...notices.map(reworded)].join("\n");
   }
-  const element = form("form.stack", send, field("A CSV, Excel or Parquet file", file), h("div", submit("Import", "plain")));
+  const options = h("div.row", field("The table’s ids", ids), field("Rows stored before", repeats));
+  const element = form("form.stack", send, field("A CSV, Excel or Parquet file", file), options, h("div", submit("Import", "plain")));
   return card("Import a table", "Past results, or the exported trials with their results filled in. All rows are stored, or none.", element);
 }

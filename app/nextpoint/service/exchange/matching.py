@@ -1,0 +1,123 @@
+"""Deciding which trial, if any, each row of a table is."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from nextpoint.service.exchange.comparing import Content, has_settings_of
+from nextpoint.service.exchange.earlier import EarlierResults, Result, comparable_id
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.sheets import Ids, MatchedBy, Repeats, Row, Sheet
+from nextpoint.store.tables import TrialRow
+
+OPEN = ("running", "abandoned")
+
+
+class Match(NamedTuple):
+    trial: TrialRow
+    by: MatchedBy
+    repeats: bool = False
+    """The row is known to give a result that the trial holds, or held before a correction."""
+
+
+class Matching:
+    """Rules run from the surest to the loosest, each over the rows that the earlier ones have left."""
+
+    def __init__(
+        self, definition: Definition, sheet: Sheet, trials: list[TrialRow], ids: Ids, repeats: Repeats
+    ) -> None:
+        self._definition, self._sheet, self._ids = definition, sheet, ids
+        self._trials = {} if ids == "own" else {trial.id: trial for trial in trials}
+        # A program that sends JSON without ids means each row as a new result.
+        skips = repeats == "skip" or (repeats == "auto" and (sheet.id_column is not None or not sheet.is_json))
+        self._skips_repeats = skips
+        self._earlier = EarlierResults(definition, trials if skips or sheet.id_column else [], sheet.id_column)
+        self._contents = {
+            row.number: Content.of(definition, vars(row.told) | {"parameters": row.point}) for row in sheet.rows
+        }
+        self.matches: dict[int, Match] = {}
+        """By row number."""
+
+        self._run(self._by_export)
+        self.misfits = [row for row in self._left() if self._names_another_point(row)]
+        """Rows whose id is that of a trial with other settings. They show that the sheet's ids are the user's own."""
+        if skips:
+            self._run(self._by_own_id)
+        self._run(self._by_id)
+        if skips:
+            self._run(self._by_identical_content)
+            self._run(self._by_rounded_content)
+            self._run(self._by_own_id_and_settings)
+
+    def metadata(self, row: Row) -> dict[str, Any]:
+        """What the row adds to its trial's metadata. An id that is not the trial's is the user's own, and is kept."""
+        match = self.matches.get(row.number)
+        is_trials = match is not None and match.trial.id == row.id and match.by != "own_id" and not self.misfits
+        column = self._sheet.id_column
+        own_id = {column: row.own_id} if column and row.own_id and not is_trials else {}
+        return row.own_fields | own_id | (row.told.metadata or {})
+
+    def _left(self) -> list[Row]:
+        return [row for row in self._sheet.rows if row.number not in self.matches]
+
+    def _run(self, rule: Callable[[Row], Match | None]) -> None:
+        for row in self._left():
+            if match := rule(row):
+                self.matches[row.number] = match
+                self._earlier.taken.add(match.trial.id)
+
+    def _named(self, row: Row) -> TrialRow | None:
+        return None if row.id is None else self._trials.get(row.id)
+
+    def _names_another_point(self, row: Row) -> bool:
+        trial = self._named(row)
+        return trial is not None and not has_settings_of(self._definition, row, trial)
+
+    def _by_export(self, row: Row) -> Match | None:
+        """The export's row may have other settings than its trial, where the user wrote down those really used."""
+        if trial := self._named(row):
+            if _was_exported(row, trial):
+                return Match(trial, "export")
+            if self._ids == "trials":
+                return Match(trial, "id")
+        return None
+
+    def _by_own_id(self, row: Row) -> Match | None:
+        return self._repeated(row, self._earlier.with_own_id(row.own_id), "own_id")
+
+    def _by_id(self, row: Row) -> Match | None:
+        trial = self._named(row)
+        if trial is None or not has_settings_of(self._definition, row, trial):
+            return None
+        if not row.told.parameters:
+            return None if self.misfits else Match(trial, "id")
+        # Among a user's own ids, one that meets a finished trial's settings is as likely a replicate.
+        if trial.state in OPEN or not (self.misfits or self._by_own_id_and_settings(row)):
+            return Match(trial, "id_and_settings")
+        return self._repeated(row, self._earlier.of_trial(trial), "id_and_settings") if self._skips_repeats else None
+
+    def _by_identical_content(self, row: Row) -> Match | None:
+        return self._repeated(row, self._earlier.identical(self._contents[row.number], self.metadata(row)), "content")
+
+    def _by_rounded_content(self, row: Row) -> Match | None:
+        own_id = row.own_id and comparable_id(row.own_id)
+        near = self._earlier.near(self._contents[row.number])
+        return self._repeated(row, (each for each in near if not own_id or each.own_id in (None, own_id)), "content")
+
+    def _by_own_id_and_settings(self, row: Row) -> Match | None:
+        """The row has been imported before, with another result."""
+        for result in self._earlier.with_own_id(row.own_id):
+            if row.told.parameters and has_settings_of(self._definition, row, result.trial):
+                return Match(result.trial, "own_id")
+        return None
+
+    def _repeated(self, row: Row, candidates: Iterable[Result], by: MatchedBy) -> Match | None:
+        content = self._contents[row.number]
+        return next((Match(each.trial, by, repeats=True) for each in candidates if content.repeats(each.content)), None)
+
+
+def _was_exported(row: Row, trial: TrialRow) -> bool:
+    """A row that was copied from the one above it and given the next id has the wrong time."""
+    if row.created_at is None:
+        return row.source == trial.source
+    # The export has milliseconds, which other programs may drop.
+    return abs(row.created_at - trial.created_at) < (1 if row.created_at.is_integer() else 0.002)

@@ -1,0 +1,56 @@
+"""Saying in words what became of a table's rows."""
+
+from collections.abc import Iterator, Sequence
+
+from nextpoint.service.exchange.matching import OPEN, Matching
+from nextpoint.spec.sheets import MatchedBy, RowMatch, Sheet
+from nextpoint.store.tables import TrialRow
+
+_ROWS_NAMED = 5
+_MATCHED_BY: dict[MatchedBy, str] = {
+    "export": "as rows of this experiment's export",
+    "id": "by id alone",
+    "id_and_settings": "by id and settings",
+    "own_id": "by your own id",
+    "content": "by settings and result",
+}
+
+
+def of_effects(rows: list[RowMatch], without_result: set[int]) -> Iterator[str]:
+    groups: dict[tuple[str, MatchedBy | None], list[RowMatch]] = {}
+    for row in rows:
+        what = {"told": "told", "added": "added", "unchanged": "already stored", "skipped": "skipped"}[row.effect]
+        if row.row in without_result and row.effect != "told":
+            what = "with no result skipped"
+        groups.setdefault((what, row.matched_by), []).append(row)
+    for (what, by), group in groups.items():
+        how = f", matched {_MATCHED_BY[by]}" if by else ""
+        advice = " To store such rows as replicates, add ?repeats=keep." if by == "content" else ""
+        yield f"{len(group):,} {what}{how}: {_named([(row.row, row.trial) for row in group])}.{advice}"
+
+
+def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iterator[str]:
+    if any(row.own_id for row in sheet.rows if row.number in added):
+        yield f'Your own ids are kept in the metadata, as "{sheet.id_column}".'
+    if misfits := [(row.number, row.id) for row in matching.misfits if row.number in added]:
+        yield (
+            f"Not told, because the trial with that id has other settings: {_named(misfits)}. "
+            "Where a sheet holds trials' ids beside the settings really used, add ?ids=trials."
+        )
+
+
+def of_lookalikes(added: dict[int, TrialRow], unmatched: list[TrialRow], is_sent_again: bool) -> Iterator[str]:
+    """New rows that their owner may have meant for a trial that no row was matched to."""
+    by_point = {trial.point_key: trial for trial in unmatched if trial.state != "discarded"}
+    alike = [(row, by_point[made.point_key]) for row, made in added.items() if made.point_key in by_point]
+    if running := [(row, trial.id) for row, trial in alike if trial.state == "running"]:
+        yield f"Added beside a running trial with the same settings, which only its id tells: {_named(running)}."
+    if is_sent_again and (finished := [(row, trial.id) for row, trial in alike if trial.state not in OPEN]):
+        yield f"Added as a replicate; if it was meant as a correction, discard the earlier trial: {_named(finished)}."
+
+
+def _named(rows: Sequence[tuple[int, int | None]]) -> str:
+    named = ", ".join(
+        f"row {row}" + ("" if trial is None else f" (trial {trial})") for row, trial in rows[:_ROWS_NAMED]
+    )
+    return named + (f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else "")
