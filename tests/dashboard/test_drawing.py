@@ -1,16 +1,19 @@
 """Axes, awkward histories and the trial table, without a server."""
 
+import resource
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from nextpoint.charts.bundle import vega_bundle
 from nextpoint.charts.contour import contour
 from nextpoint.charts.parallel import parallel
 from nextpoint.charts.progress import progress
 from nextpoint.charts.rendering import render, specification
 from nextpoint.charts.rulers import Ruler
 from nextpoint.charts.timeline import timeline
+from nextpoint.errors import Conflict
 from nextpoint.service.views.table import table
 from nextpoint.spec.charts import ChartOptions, Cut, Record, Section, Story, Viewpoint
 from nextpoint.spec.dashboard import TableQuery
@@ -70,6 +73,22 @@ def test_extreme_and_constant_values_are_drawn(chart, values):
     drawn = render(chart(story([record(*each) for each in enumerate(values)]), ChartOptions()), "svg")
     assert b"NaN" not in drawn and b"Infinity" not in drawn
     assert "value" in ElementTree.fromstring(drawn).itertext()
+
+
+def test_values_beyond_1e300_keep_their_places():
+    chart = specification(progress(story([record(0, 1e301), record(1, 3e305)]), ChartOptions()))
+    assert {row["y"] for row in rows_with(chart, "trial")} == {1e301, 3e305}
+
+
+def test_a_limit_on_address_space_is_named_and_ends_no_process():
+    chart, before = progress(story([record(0, 1)]), ChartOptions()), resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (60 * 2**30, before[1]))
+    try:
+        for draw in (vega_bundle, lambda: render(chart, "png")):
+            with pytest.raises(Conflict, match=r"limit is 60 GiB \(ulimit -v"):
+                draw()
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def test_a_long_history_is_thinned_and_keeps_every_improvement():

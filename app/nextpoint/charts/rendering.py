@@ -6,6 +6,7 @@ import altair as alt
 import vl_convert
 from pydantic_core import from_json
 
+from nextpoint.charts.memory import check_address_space
 from nextpoint.charts.text import literal
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
@@ -34,6 +35,7 @@ def specification(chart: alt.TopLevelMixin) -> dict[str, Any]:
 
 
 def render(chart: alt.TopLevelMixin, format: Literal["png", "svg"]) -> bytes:
+    check_address_space()
     styled = specification(chart)
     styled["config"] |= _IMAGE_STYLE
     styled["title"]["text"] = literal(styled["title"]["text"])

@@ -15,8 +15,8 @@ from nextpoint.spec.parameters import ChoiceParameter, Parameter, is_number
 
 # Under `auto`, positive values get a logarithmic axis when they span this factor and most lie in this lowest share.
 LOG_FROM_RATIO, CROWDED = 8, 0.2
-# Keeps the width of any range inside a float.
-HUGE = 1e300
+# Keeps the width of any range, and its margins, inside a float.
+HUGE = 4e307
 NUMBER_LABEL = (
     "datum.value && (abs(datum.value) < 1e-3 || abs(datum.value) >= 1e6)"
     " ? format(datum.value, '.9~e') : format(datum.value, ',.12~r')"
@@ -92,7 +92,7 @@ class Ruler:
             return list(range(0, len(self.labels), math.ceil(len(self.labels) / most)))
         if self.log and self.high >= 4 * self.low:
             return self._log_ticks(most)
-        rough = max((self.high - self.low) / most, 1 if self.whole else 1 / HUGE)
+        rough = max((self.high - self.low) / most, 1 if self.whole else 1e-300)
         power = math.floor(math.log10(rough))
         digit = next(digit for digit in (1, 2, 5, 10) if digit * 10.0**power >= rough * 0.9)
         step = digit * 10.0**power

@@ -4,9 +4,11 @@ import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable, Hashable
+from contextlib import suppress
 from typing import Any
 
 from nextpoint.compute.pool import LocalRunner, Pool
+from nextpoint.errors import Conflict
 
 JOB_SECONDS = 120
 MOST_WAITING_JOBS = 256
@@ -60,7 +62,8 @@ class ViewLane:
 
     async def warm_up(self) -> None:
         await self.run("drawing:warm_up")
-        await self.vega_bundle()
+        with suppress(Conflict):  # The page that asks for it is told why.
+            await self.vega_bundle()
 
     async def stop(self) -> None:
         await self._pool.stop()

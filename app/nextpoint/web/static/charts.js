@@ -33,9 +33,11 @@ let vega;
 /** Loaded apart from the page, which is usable without it. */
 export function loadVega() {
   vega ??= new Promise((onload, reject) => {
-    const onerror = () => {
+    const onerror = async () => {
       vega = undefined;
-      reject(new Error("The charting library could not be loaded."));
+      // A script's own error does not say why.
+      const refusal = await get("static/vega.js").catch((error) => error);
+      reject(new Error(`The charting library could not be loaded. ${refusal.status ? refusal.message : ""}`));
     };
     document.head.append(h("script", { src: "static/vega.js", onload, onerror }));
   });
