@@ -1,6 +1,7 @@
 """`nextpoint run`, with real commands."""
 
 import math
+import os
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 from nextpoint.cli.run.output import Printed
 from nextpoint.cli.template import Template
+from nextpoint.errors import Invalid
 from tests.api.calls import X
 from tests.servers import wait_until
 
@@ -78,15 +80,17 @@ def test_a_stopped_trial_ends_its_command(run, create):
 @pytest.mark.parametrize("number, state", [(signal.SIGINT, "abandoned"), (signal.SIGKILL, "running")])
 def test_no_command_outlives_the_run(server, create, name, tmp_path, number, state):
     experiment = create(X)
-    script = "sleep 1000 & echo $! > {slot}.tmp; mv {slot}.tmp {slot}.pid; wait"
+    script = "sleep 1000 & echo $! > {slot}.pid; echo started; wait"
     command = ["run", name, "--url", server.url, "--wait", "0", "--workers", "2", "--", "sh", "-c", script]
     with subprocess.Popen(
         [sys.executable, "-m", "nextpoint", *command],
         cwd=tmp_path,
+        stdout=subprocess.PIPE,
         # A test run in the background passes on an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as running:
-        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        # The run passes output on only once it has the command in hand.
+        assert [running.stdout.readline() for _ in range(2)] == [b"started\n"] * 2
         running.send_signal(number)
     wait_until(lambda: all(is_gone(int(file.read_text())) for file in tmp_path.glob("*.pid")))
     assert [trial.state for trial in experiment.history()] == [state] * 2
@@ -116,3 +120,76 @@ def test_null_and_lists_go_to_a_command_and_come_from_one(nextpoint, run, create
     assert Path("seen").read_text().split() == ["null", "[64,64]", '["a","b"]']
     assert all(each in nextpoint("trials", name).out for each in ("null", "[64, 64]", "[a, b]"))
     assert "null, [64, 64], [a, b]" in nextpoint("show", name).out
+
+
+@pytest.fixture
+def sbatch(tmp_path, monkeypatch):
+    """Prints what Slurm's does, and runs nothing."""
+    program = tmp_path / "sbatch"
+    program.write_text('#!/bin/sh\n[ "$1" = --parsable ] && echo 4711 || echo Submitted batch job 4711\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize(
+    "script, options",
+    [
+        ("sbatch job.sh", []),
+        ("sbatch --parsable job.sh", []),
+        ("sbatch job.sh", ["--pattern", r"([\d.]+)"]),
+        ("echo Submitted batch job 4711; echo 4711", []),
+    ],
+)
+def test_a_job_number_is_no_result(run, create, sbatch, script, options):
+    experiment = create(X)
+    assert "submitted job 4711 and gave no result" in run(script, options=options, code=1).err
+    assert [(trial.state, trial.values) for trial in experiment.history()] == [("abandoned", None)]
+    assert experiment.trial(0).tell(0.3).state == "completed"
+
+
+def test_a_result_may_follow_a_job_number_and_a_lone_number_is_doubted(run, create, sbatch):
+    experiment = create(X)
+    assert "warning" not in run("sbatch --parsable --wait job.sh; echo 12", options=["--trials", 1]).err
+    assert run("echo 4712", options=["--trials", 2]).err.count("took the line 4712 for value") == 1
+    assert [trial.values["value"] for trial in experiment.history()] == [12, 4712, 4712]
+
+
+@pytest.mark.parametrize(
+    "told, then, state",
+    [
+        ('{"value": 7}', "true", "completed"),
+        ('{"value": 7}', "echo 8", "completed"),
+        ('{"value": 7}', "exit 1", "completed"),
+        ('{"state": "failed"}', "echo 8", "failed"),
+        ('{"state": "abandoned"}', "true", "abandoned"),
+    ],
+)
+def test_what_a_command_tells_itself_stands(run, create, caplog, told, then, state):
+    experiment = create(X)
+    url = "$NEXTPOINT_URL/v1/experiments/$NEXTPOINT_EXPERIMENT/trials/$NEXTPOINT_TRIAL/tell"
+    run(f'curl -s -o /dev/null "{url}" -d "$1"; {then}', told, options=["--trials", 2])
+    values = {"value": 7} if state == "completed" else None
+    assert [(trial.state, trial.values) for trial in experiment.history()] == [(state, values)] * 2
+    assert "was not told" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["{rate}", "--lr={rl}", "model.lr={rate}", "train --lr {rate}", "out/{trail}.log", "a{LR}", "a{lr:.3f}", "{ lr }"],
+)
+def test_a_misspelt_placeholder_is_refused(word):
+    with pytest.raises(Invalid, match="is not a placeholder"):
+        Template(["trial", "lr"]).check([word])
+
+
+def test_other_languages_braces_are_no_placeholders():
+    words = ["{print}", "{print $1}", "${LR}", "{}", "{1}", "{a,b}", '{"lr": {lr}}', "print(f'{total}')", "{lr}"]
+    assert Template(["lr"]).check(words) is None
+
+
+def test_a_misspelt_placeholder_costs_no_trial(nextpoint, run, create, name):
+    experiment = create(X)
+    assert "did you mean {x}?" in run("echo 1", "{X}", code=1).err
+    assert "{y} is not a placeholder" in nextpoint("ask", name, "--template", "{trial} {y}", code=1).err
+    assert experiment.history() == []
+    assert "{y}" in run('echo "$1"; echo 1', "{y}", options=["--trials", 1, "--literal", "y"]).out

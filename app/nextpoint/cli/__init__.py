@@ -20,10 +20,11 @@ from nextpoint.cli import (
     trials,
 )
 from nextpoint.cli.common import ExitCode, note
+from nextpoint.cli.repeats import NotingRepeats
 from nextpoint.cli.wording import for_command_line
 from nextpoint.errors import Busy, NextpointError, Unavailable
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(cls=NotingRepeats, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(server.app)
 app.add_typer(demo.app)
 app.add_typer(experiments.app)

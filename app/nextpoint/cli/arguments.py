@@ -35,6 +35,9 @@ Outside = Annotated[
     Literal["refuse", "keep"] | None,
     typer.Option(help="What to do with a point outside the space.", show_default="refuse"),
 ]
+Literals = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="{NAME} is no misspelt placeholder. May be repeated.")
+]
 Fixed = Annotated[
     list[str] | None, typer.Option(metavar="PARAMETER=VALUE", help="Hold a parameter constant. May be repeated.")
 ]

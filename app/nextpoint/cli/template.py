@@ -2,19 +2,44 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
+
+from nextpoint.errors import Invalid
+
+# A name in braces, perhaps with spaces or a format. `${name}` is a shell's.
+_LOOKALIKE = re.compile(r"(?<![$%@])\{\s*([^\W\d][\w.-]*)\s*(?::[^{}\s]*)?\}")
+# What comes before a value: nothing, `--flag `, `--flag=` or Hydra's `key=`.
+_BEFORE_VALUE = re.compile(r"(^|^[\w.+-]+=|(^|\s)--\w[\w.-]*[ =]['\"]?)$")
+_AWK_PROGRAMS = ("print", "exit", "next")
 
 
 class Template:
     """Only known names are placeholders, so the braces of JSON, awk or Python are left alone."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._placeholder = re.compile(r"\{(" + "|".join(map(re.escape, names)) + r")\}")
+        self._names = list(names)
+        self._placeholder = re.compile(r"\{(" + "|".join(map(re.escape, self._names)) + r")\}")
 
     def names_in(self, text: str) -> list[str]:
         return self._placeholder.findall(text)
+
+    def check(self, words: Iterable[str], literal: Collection[str] = ()) -> None:
+        """Refuses what looks like a placeholder and is none: it is nearly a name, or stands where a value would."""
+        folded = {name.casefold(): name for name in self._names}
+        for word in words:
+            for found in _LOOKALIKE.finditer(word):
+                if self._placeholder.fullmatch(found[0]) or found[1] in (*literal, *_AWK_PROGRAMS):
+                    continue
+                near = get_close_matches(found[1].casefold(), folded, 1, cutoff=0.75)
+                if near or _BEFORE_VALUE.search(word[: found.start()]):
+                    known = ", ".join(f"{{{name}}}" for name in [folded[each] for each in near] or self._names[:20])
+                    raise Invalid(
+                        f"{found[0]} is not a placeholder; did you mean {known}? "
+                        f"To pass it on as it is, add --literal {found[1]}"
+                    )
 
     def fill(self, text: str, values: Mapping[str, Any]) -> str:
         """An inactive parameter comes out empty."""

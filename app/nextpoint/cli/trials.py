@@ -48,12 +48,16 @@ def ask(
     template: Annotated[
         str | None, typer.Option(help="Print this line for each trial, with {trial} and each {parameter} filled in.")
     ] = None,
+    literal: arguments.Literals = None,
     url: Url = None,
 ) -> None:
     """Get the next points to try. Exits with 3 when none will come."""
     if as_json + as_csv + (template is not None) > 1:
         raise typer.BadParameter("choose one of --json, --csv and --template")
     experiment = open_experiment(url, name)
+    if template is not None:
+        placeholders = Template(["trial", *experiment.status().parameter_names])
+        placeholders.check(template.split(), literal or ())
     asked = experiment.ask(
         count,
         worker=worker,
@@ -67,7 +71,6 @@ def ask(
     if as_json:
         print_json(asked.raw)
     elif template is not None:
-        placeholders = Template(["trial", *experiment.status().parameter_names])
         for trial in asked.trials:
             typer.echo(placeholders.fill(template, {"trial": trial.id} | trial.parameters))
     elif asked.trials and as_csv:

@@ -148,6 +148,13 @@ class Trial(Reply):
         """Renews the lease."""
         return self._changed(self._link.call("POST", "trials", self.id, "heartbeat", keyed=False))
 
+    def reload(self) -> "Trial":
+        """The trial as it is now. If another process has told it, this one stops renewing its lease."""
+        reply = self._link.call("GET", "trials", self.id)
+        if reply["state"] != "running":
+            self._link.release(self.id)
+        return self._changed(reply)
+
     def correct(
         self,
         result: Result | None = None,

@@ -44,12 +44,13 @@ def run(
     lease_seconds: Annotated[float, typer.Option(help="How soon a lost worker's trial is offered again.")] = 60,
     wait: Wait = 30,
     fixed: arguments.Fixed = None,
+    literal: arguments.Literals = None,
     url: Url = None,
 ) -> None:
     """Run a command for each trial, and tell what it prints.
 
     The result is the last line of its output that is a number, or a JSON object such as {"loss": 0.31}. An object
-    with "step" reports progress. A non-zero exit fails the trial.
+    with "step" reports progress. A non-zero exit fails the trial. The command may also tell the trial itself.
     """
     from nextpoint.cli.integrals import print_integral
     from nextpoint.cli.readings import print_best
@@ -73,7 +74,7 @@ def run(
     client = connect(url)
     experiment = client.experiment(name)
     status = experiment.status()
-    job = Job(command, status, client.transport.url, expression, timeout)
+    job = Job(command, status, client.transport.url, expression, timeout, literal or [])
     asking = {
         "wait": wait,
         "lease_seconds": lease_seconds,

@@ -19,6 +19,8 @@ class Printed:
     values: dict[str, float] = field(default_factory=dict)
     sem: Any = None
     cost: float | None = None
+    bare: str | None = None
+    """The line that gave the first objective, if it was only a number."""
 
     @property
     def missing(self) -> list[str]:
@@ -37,6 +39,8 @@ class Printed:
         if not (self.pattern or values.keys() & self.required):
             return None  # The command's own log.
         self.values |= values
+        if self.required[0] in values:
+            self.bare = None if self.pattern or line.startswith("{") else line
         self.cost = cost if isinstance(cost, float) else self.cost
         self.sem = self.sem if sem is None else sem
         if isinstance(step, float) and step >= 0 and step.is_integer() and self.required[0] in values:
