@@ -58,12 +58,12 @@ def test_state_and_first_suggestions_do_not_depend_on_the_demand(studied):
 
 
 def test_a_hurry_changes_only_the_later_points_of_a_large_batch(studied):
-    calm, hurried = (
-        jobs.suggest(studied.snapshot, [Demand(16, hurried=each)]).suggestions[0] for each in (False, True)
+    calm, no_wait = (
+        jobs.suggest(studied.snapshot, [Demand(16, no_wait=each)]).suggestions[0] for each in (False, True)
     )
-    assert hurried[:8] == calm[:8]
-    assert hurried[8] != calm[8]
-    assert len({point_key(each.parameters) for each in hurried if each.source == "model"}) == 16
+    assert no_wait[:8] == calm[:8]
+    assert no_wait[8] != calm[8]
+    assert len({point_key(each.parameters) for each in no_wait if each.source == "model"}) == 16
 
 
 def test_a_batch_is_distinct_and_keeps_fixed_values():

@@ -223,7 +223,7 @@ class Planner(ABC):
                         self._spacing.add(self._unbelieved)
                     self._unbelieved = self._unbelieved[:0]
                 effort = self.efforts[len(self.taken) > first]
-                if demand.hurried and len(served) >= POLISHED_IN_A_HURRY:
+                if demand.no_wait and len(served) >= POLISHED_IN_A_HURRY:
                     effort = replace(effort, candidates=effort.candidates // 2, steps=0)
                 rows = self.propose(space, self.random(), effort)
                 point = self._take(space, self._spacing.clear_first(rows))

@@ -96,7 +96,7 @@ class Service:
                     result = await self.write(asking.attempt, name, ask, waiting, watch.seconds_left, once=once)
                     if isinstance(result, Asked):
                         waiting = None
-                        self._note(name, result, hurried=watch.seconds_left <= 0)
+                        self._note(name, result, no_wait=watch.seconds_left <= 0)
                         return result
                     waiting = result
                     await watch.next_change(waiting.signal, waiting.demand_id)
@@ -108,8 +108,8 @@ class Service:
                 with suppress(Unavailable):  # Then the demand expires by itself.
                     await self.write(asking.give_up, name, waiting, durable=False)
 
-    def _note(self, name: str, asked: Asked, *, hurried: bool) -> None:
-        self.scheduler.note_ask(name, hurried=len(asked.trials) * hurried)
+    def _note(self, name: str, asked: Asked, *, no_wait: bool) -> None:
+        self.scheduler.note_ask(name, no_wait=len(asked.trials) * no_wait)
         for trial in asked.trials:
             metrics.TRIALS_ASKED.labels(trial.source, str(trial.stale).lower()).inc()
         if reasons := [trial.fallback_reason for trial in asked.trials if trial.source == "fallback"]:

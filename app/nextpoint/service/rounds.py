@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import select
 
 from nextpoint.service import budget, ledger, reserve, snapshots
-from nextpoint.service.stocking import Plan, stock
+from nextpoint.service.publishing import Plan, add_to_reserve
 from nextpoint.spec import limits
 from nextpoint.spec.work import Demand, Round
 from nextpoint.store import experiments
@@ -63,8 +63,8 @@ def end_turn(tx: Transaction, turn: Turn, error: str | None = None) -> None:
         ledger.signal(tx, experiment)
 
 
-def plan_round(tx: Transaction, turn: Turn, device: str, hurried: int) -> Plan | None:
-    """`hurried` suggestions are made for asks that do not wait, unless that would delay one that does."""
+def plan_round(tx: Transaction, turn: Turn, device: str, no_wait: int) -> Plan | None:
+    """`no_wait` suggestions are made for asks that do not wait, unless that would delay one that does."""
     experiment = experiments.find(tx, turn.name)
     if experiment is None or experiment.id != turn.experiment_id:
         return None
@@ -74,9 +74,9 @@ def plan_round(tx: Transaction, turn: Turn, device: str, hurried: int) -> Plan |
     if not (refit or unmet):
         return None
     fixed = {demand: missing for demand, missing in unmet.items() if demand.fixed}
-    count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(hurried, 1)
+    count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(no_wait, 1)
     demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
-    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT)), hurried=not unmet))
+    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT)), no_wait=not unmet))
     pending = [row for row in rows if row.revision is None or row.demand_id is not None]
     return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, refit=refit)
 
@@ -91,7 +91,7 @@ def plan_refill(tx: Transaction, name: str, device: str, size: int, *, count_sta
     missing = budget.places(experiment, size) - sum(map(reserve.is_free, pending))
     if missing <= (size // 2 if count_stale else 0):
         return None
-    return _plan(tx, experiment, device, [Demand(missing, hurried=count_stale)], [], pending, refit=False)
+    return _plan(tx, experiment, device, [Demand(missing, no_wait=count_stale)], [], pending, refit=False)
 
 
 def _plan(
@@ -133,7 +133,7 @@ def publish_round(tx: Transaction, turn: Turn, plan: Plan, answer: Round, reserv
     if plan.definition_version == experiment.definition_version:
         if plan.refit:
             _store_model(tx, experiment, plan, answer)
-        stock(tx, experiment, plan, answer, reserve_size, is_refill=False)
+        add_to_reserve(tx, experiment, plan, answer, reserve_size, is_refill=False)
     unserved = _release(tx, experiment)
     ledger.signal(tx, experiment)
     # They would only find that they must wait for the next round, unless the budget no longer covers them.
@@ -145,7 +145,7 @@ def publish_round(tx: Transaction, turn: Turn, plan: Plan, answer: Round, reserv
 def publish_refill(tx: Transaction, plan: Plan, answer: Round, reserve_size: int) -> None:
     experiment = experiments.find(tx, plan.name, lock=True)
     if experiment and (experiment.id, experiment.definition_version) == (plan.experiment_id, plan.definition_version):
-        stock(tx, experiment, plan, answer, reserve_size, is_refill=True)
+        add_to_reserve(tx, experiment, plan, answer, reserve_size, is_refill=True)
         ledger.signal(tx, experiment)
 
 

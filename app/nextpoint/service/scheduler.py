@@ -16,7 +16,7 @@ import structlog
 from nextpoint.compute.pool import Pool, Runner
 from nextpoint.errors import Unavailable
 from nextpoint.service import metrics, rounds
-from nextpoint.service.stocking import Plan
+from nextpoint.service.publishing import Plan
 from nextpoint.service.transactions import Transactions
 from nextpoint.settings import Settings
 from nextpoint.spec import limits
@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 # A worker that asks and tells faster than this has no use for a reserve, which each tell outdates.
 QUIET_SECONDS = 0.25
-HURRY_WINDOW_SECONDS = 5.0
+NO_WAIT_WINDOW_SECONDS = 5.0
 # A job's deadline covers this many suggestions; larger batches get more time.
 SUGGESTIONS_PER_DEADLINE = 16
 # When asks come faster than the model can serve them, batches would grow without end, and their models old.
@@ -45,17 +45,17 @@ class _Activity:
     job_seconds: float = 0.0
     affordable: int = limits.ASK_COUNT
     """The most suggestions that one job should make for asks that have not come yet."""
-    hurried: deque[tuple[float, int]] = field(default_factory=deque)
+    no_wait: deque[tuple[float, int]] = field(default_factory=deque)
     """When, and for how many trials, asks came that did not wait."""
 
-    def expected_hurry(self) -> int:
+    def expected_no_wait(self) -> int:
         """How many trials such asks are likely to want before the next job ends."""
         now = time.monotonic()
-        while self.hurried and self.hurried[0][0] < now - HURRY_WINDOW_SECONDS:
-            self.hurried.popleft()
-        if not self.hurried:
+        while self.no_wait and self.no_wait[0][0] < now - NO_WAIT_WINDOW_SECONDS:
+            self.no_wait.popleft()
+        if not self.no_wait:
             return 0
-        rate = sum(count for _, count in self.hurried) / max(now - self.hurried[0][0], 1.0)
+        rate = sum(count for _, count in self.no_wait) / max(now - self.no_wait[0][0], 1.0)
         return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), self.affordable)
 
     def note_job(self, seconds: float, answer: Round) -> None:
@@ -79,12 +79,12 @@ class Scheduler:
         activity.round_wanted = True
         activity.round = activity.round or self._start(self._rounds(name, activity))
 
-    def note_ask(self, name: str, *, hurried: int = 0) -> None:
+    def note_ask(self, name: str, *, no_wait: int = 0) -> None:
         """The experiment's reserve may be short."""
         activity = self._active.setdefault(name, _Activity())
         activity.last_event = time.monotonic()
-        if hurried:
-            activity.hurried.append((activity.last_event, hurried))
+        if no_wait:
+            activity.no_wait.append((activity.last_event, no_wait))
         activity.refill_wanted = True
         activity.refill = activity.refill or self._start(self._refills(name, activity))
 
@@ -105,7 +105,7 @@ class Scheduler:
         return task
 
     def _reserve_size(self, activity: _Activity) -> int:
-        return max(self._settings.reserve, 2 * activity.expected_hurry())
+        return max(self._settings.reserve, 2 * activity.expected_no_wait())
 
     async def _rounds(self, name: str, activity: _Activity) -> None:
         """Takes its place at the back of the pool's line for each round, so that no experiment starves another."""
@@ -127,7 +127,7 @@ class Scheduler:
         try:
             await runner.start()
             plan = await self._transactions.read(
-                rounds.plan_round, turn, self._settings.device, activity.expected_hurry()
+                rounds.plan_round, turn, self._settings.device, activity.expected_no_wait()
             )
             if plan is None:
                 await write(rounds.end_turn, turn)
@@ -154,8 +154,8 @@ class Scheduler:
     async def _refills(self, name: str, activity: _Activity) -> None:
         """Lives until the experiment has gone quiet, and then forgets it."""
         try:
-            while activity.refill_wanted or activity.round or activity.expected_hurry():
-                pressed = activity.expected_hurry() > 0
+            while activity.refill_wanted or activity.round or activity.expected_no_wait():
+                pressed = activity.expected_no_wait() > 0
                 quiet = time.monotonic() - activity.last_event >= QUIET_SECONDS and not activity.round
                 if activity.refill_wanted and (pressed or (quiet and self._pool.has_spare)):
                     activity.refill_wanted = not quiet
@@ -172,7 +172,7 @@ class Scheduler:
 
     async def _refill(self, name: str, activity: _Activity, *, count_stale: bool) -> None:
         # Under pressure it only steps in when the rounds do not keep up.
-        size = max(self._settings.reserve, activity.expected_hurry())
+        size = max(self._settings.reserve, activity.expected_no_wait())
         async with self._pool.runner() as runner:
             await runner.start()
             plan_refill = partial(rounds.plan_refill, count_stale=count_stale)

@@ -87,7 +87,7 @@ class Demand:
     count: int = 1
     fixed: Point = field(default_factory=dict)
     """Values that every suggestion must have. A conditional parameter is held only where it is active."""
-    hurried: bool = False
+    no_wait: bool = False
     """Whether it is for asks that will not wait."""
 
 

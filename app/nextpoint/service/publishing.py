@@ -31,7 +31,7 @@ class Plan:
     """The suggestions that the snapshot holds as pending."""
 
 
-def stock(
+def add_to_reserve(
     tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round, reserve_size: int, *, is_refill: bool
 ) -> None:
     """Adds the answer's suggestions, drops what they crowd or replace, and holds some for the waiting asks."""
