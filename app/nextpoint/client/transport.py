@@ -1,4 +1,4 @@
-"""HTTP for the client: retries, idempotency keys, pages, and problems turned into errors."""
+"""HTTP for the client: retries, idempotency keys and pages."""
 
 import json
 import logging
@@ -18,17 +18,19 @@ import httpx
 import tenacity
 
 from nextpoint import errors
+from nextpoint.client import refusals
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRY_SECONDS = 600.0
 # Long enough for a server that was started just before its worker.
 CONNECT_SECONDS = 3.0
+# A pause shorter than this is not worth a warning.
+QUIET_SECONDS = 1.5
 REPLY_SECONDS = 60.0
 PAGE = 1_000
 
 log = logging.getLogger("nextpoint.client")
 
-_ERRORS = {error.status: error for error in errors.NextpointError.__subclasses__()}
 _GATEWAY_FAILURES = (502, 504)
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, min=0.05, max=5)
 
@@ -74,7 +76,7 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be sent as JSON; turn it into numbers, strings, lists or dicts")
 
 
-def _encode(body: Any) -> bytes:
+def encode(body: Any) -> bytes:
     # NaN is let through: the server's refusal names the field.
     return json.dumps(body, default=_plain).encode()
 
@@ -96,6 +98,15 @@ def _address(text: str) -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise errors.Invalid(f"{text!r} is not a server's address; write it like {DEFAULT_URL}")
     return url
+
+
+def _certificates(scheme: str) -> ssl.SSLContext:
+    if scheme == "http":  # Loading them is slow, and plain HTTP has no use for them.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise errors.Invalid(f"SSL_CERT_FILE does not name a file of PEM certificates ({error})") from None
 
 
 class Transport:
@@ -146,7 +157,7 @@ class Transport:
         """
         headers = {}
         if body is not None:
-            content, content_type = _encode(body), "application/json"
+            content, content_type = encode(body), "application/json"
         if isinstance(content, Path) and not content.is_file():
             content = content.read_bytes()  # A pipe cannot be read again for a second attempt.
         if content is not None:
@@ -168,7 +179,7 @@ class Transport:
             method == "DELETE" and response.status_code == 404 and attempt.retry_state.attempt_number > 1
         )
         if not (response.is_success or deleted_by_lost_attempt):
-            raise self._refusal(response)
+            raise refusals.error_of(response, self.url)
         return response
 
     def json(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
@@ -193,10 +204,10 @@ class Transport:
         pid = os.getpid()
         if pid not in self._pools:
             pool = httpx.Client(
-                base_url=self._address,
+                # A user and password in the address would take the token's place in the header.
+                base_url=self.url if self.token else self._address,
                 headers={"Authorization": f"Bearer {self.token}"} if self.token else {},
-                # Loading the certificates is slow, and plain HTTP has no use for them.
-                verify=self._address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                verify=_certificates(self._address.scheme),
                 # A cluster's HTTP_PROXY cannot reach this machine's loopback.
                 trust_env=self._address.host not in ("127.0.0.1", "localhost", "::1"),
                 # Under the 5 s after which uvicorn closes an idle connection.
@@ -207,6 +218,7 @@ class Transport:
 
     def _attempts(self, retry_seconds: float | None) -> tenacity.Retrying:
         first_failure: float | None = None
+        announced = False
 
         def patience() -> float:
             if retry_seconds is not None:
@@ -222,7 +234,10 @@ class Transport:
             return max(min(state.outcome.exception().retry_after + _BACK_OFF(state), time_left()), 0)
 
         def announce(state: Any) -> None:
-            if state.attempt_number == 5 and patience() > CONNECT_SECONDS:
+            nonlocal announced
+            waited = patience() - time_left() + state.upcoming_sleep
+            if not announced and waited > QUIET_SECONDS and patience() > CONNECT_SECONDS:
+                announced = True
                 log.warning("%s. Trying again for %.0f s.", state.outcome.exception().error.detail, time_left())
 
         return tenacity.Retrying(
@@ -240,23 +255,15 @@ class Transport:
                 response = self._pool().request(method, path, content=stream, **options)
             except httpx.TransportError as error:
                 detail = f"no answer from {self.url} ({str(error) or type(error).__name__})"
-                if not self._has_answered:
+                if "CERTIFICATE_VERIFY_FAILED" in detail:
+                    detail += "; to trust your own authority, name its certificate in SSL_CERT_FILE"
+                elif not self._has_answered:
                     detail += "; start a server with `nextpoint serve`, or set NEXTPOINT_URL"
                 raise _Passing(Unreachable(detail)) from None
         if response.status_code in _GATEWAY_FAILURES:
             raise _Passing(Unreachable(f"no answer from the server behind {self.url} (HTTP {response.status_code})"))
-        self._has_answered = True
+        # A proxy or another program may refuse for ever, so only nextpoint's own word earns the long patience.
+        self._has_answered |= response.is_success or refusals.is_nextpoints(response)
         if response.status_code in (errors.Busy.status, errors.Unavailable.status):
-            raise _Passing(self._refusal(response), response.headers.get("Retry-After", ""))
+            raise _Passing(refusals.error_of(response, self.url), response.headers.get("Retry-After", ""))
         return response
-
-    def _refusal(self, response: httpx.Response) -> errors.NextpointError:
-        kind = _ERRORS.get(response.status_code, errors.NextpointError)
-        if response.headers.get("Content-Type", "").startswith("application/problem+json"):
-            problem = response.json()
-            faults = [errors.Fault(fault["pointer"], fault["detail"]) for fault in problem.get("errors") or ()]
-            return kind(problem.get("detail") or response.reason_phrase, faults)
-        moved = f" to {response.headers['Location']}" if response.has_redirect_location else ""
-        return kind(
-            f"{self.url} answered {response.status_code} {response.reason_phrase}{moved}; is it a nextpoint server?"
-        )
