@@ -1,5 +1,6 @@
 """Unchanged Optuna objectives on a live server."""
 
+import json
 import math
 import pickle
 import subprocess
@@ -11,8 +12,10 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
 from nextpoint import Client, NextpointSampler, import_study
+from nextpoint.client.optuna import limits
 from nextpoint.client.optuna.conditions import Sighting, with_conditions
 from nextpoint.errors import Conflict
+from nextpoint.spec import limits as server_limits
 from tests.servers import Server, wait_until
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -281,3 +284,48 @@ def test_an_import_adds_only_what_is_new_and_the_sampler_carries_on(client, serv
     import_study(study, client, name)
     # Trial 2 failed before it had a y, so it is no point of the space.
     assert [trial.metadata["optuna"]["number"] for trial in experiment.history()] == [0, 1, 3, 4, 5, 6, 7, 8]
+
+
+def test_the_sampler_knows_the_servers_limits():
+    known = {name: value for name, value in vars(limits).items() if name.isupper()}
+    assert known == {name: getattr(server_limits, name) for name in known} != {}
+
+
+def test_what_is_past_the_servers_limits_is_drawn_independently_or_named(new_study, experiment, caplog):
+    file = b"caf\xe9.csv".decode(errors="surrogateescape")
+
+    def objective(trial):
+        trial.suggest_int("seed", 0, 2**63 - 1)
+        trial.suggest_float("huge", -1e200, 0)
+        trial.suggest_float(file, 0, 1)
+        trial.suggest_float("n" * 257, 0, 1)
+        trial.suggest_categorical("data", [file, "a\0", "p" * 5_000, 1e200])
+        trial.set_user_attr("read", {file: [file]})
+        trial.set_user_attr("deepest", json.loads("[" * 31 + "]" * 31))
+        trial.set_user_attr("too deep", json.loads("[" * 32 + "]" * 32))
+        return bowl(trial)
+
+    study = new_study()
+    study.study_name = file
+    study.optimize(objective, n_trials=8)
+    history = experiment.history("completed")
+    assert [trial.values["value"] for trial in history] == [trial.value for trial in study.trials]
+    assert list(space_of(experiment)) == ["data", "x", "y"]
+    assert len({trial.params["seed"] for trial in study.trials}) == 8
+    assert not any(trial.suggested_parameters for trial in history)
+    assert history[-1].metadata.keys() == {"read", "deepest", "optuna"}
+    assert history[-1].metadata["read"] == {"caf?.csv": ["caf?.csv"]}
+    assert caplog.text == ""
+
+
+def test_an_import_larger_than_one_body_arrives_whole(client, name):
+    # Each letter takes six bytes on the way, and two once it is stored.
+    count, notes = 400, {"log": "é" * 16_000}
+    assert count * len(json.dumps(notes)) > limits.JSON_BYTES
+    study, space = optuna.create_study(), {"x": FloatDistribution(0, count)}
+    for index in range(count):
+        study.add_trial(optuna.create_trial(params={"x": index}, distributions=space, value=index, user_attrs=notes))
+    experiment = import_study(study, client, name)
+    assert experiment.status().counts.completed == count
+    assert experiment.trial(count - 1).metadata["log"] == notes["log"]
+    experiment.delete()

@@ -1,6 +1,6 @@
 """The experiment that stands for a study: its definition follows the objective, and it gets every finished trial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,7 +8,7 @@ from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
 from nextpoint.client.client import Client
-from nextpoint.client.optuna import results
+from nextpoint.client.optuna import limits, results
 from nextpoint.client.optuna.conditions import Sighting, active, with_conditions
 from nextpoint.client.optuna.results import CONSTRAINT_PREFIX, Key, key_of, sighting_of
 from nextpoint.client.optuna.space import (
@@ -22,14 +22,14 @@ from nextpoint.client.optuna.space import (
     with_ranges,
 )
 from nextpoint.client.readings import Status
-from nextpoint.client.transport import given, log
+from nextpoint.client.transport import encode, given, log
 from nextpoint.errors import Conflict, Forbidden, Invalid, NotFound
 
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
 # Another process may change the definition between our reading it and our tell.
 ATTEMPTS = 3
-# Keeps a request well under the server's limit on its size.
-IMPORT_BATCH = 2_000
+# Keeps each request of an import short, and well under the server's limit on its size.
+BATCH_TRIALS, BATCH_BYTES = 2_000, limits.JSON_BYTES // 4
 
 
 class Mirror:
@@ -63,8 +63,8 @@ class Mirror:
         missing = [trial for trial in self._missing() if self._mark(trial, "trial") is None]
         self._follow(missing)
         observations = [each for trial in missing if self.status and (each := self._observation(trial))]
-        for start in range(0, len(observations), IMPORT_BATCH):
-            self.experiment.observe(observations[start : start + IMPORT_BATCH], outside="keep")
+        for batch in _batches(observations):
+            self.experiment.observe(batch, outside="keep")
 
     def finish(self, trial: FrozenTrial) -> None:
         """Sends a trial that Optuna is about to store as finished."""
@@ -221,3 +221,17 @@ class Mirror:
         if not (point.keys() & used.keys() and (whole or point.keys() <= used.keys())):
             return None
         return {"parameters": point} | results.outcome(trial, self._study.study_name, self.status)
+
+
+def _batches(observations: Sequence[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    batch: list[dict[str, Any]] = []
+    room = BATCH_BYTES
+    for observation in observations:
+        size = len(encode(observation))
+        if batch and (size > room or len(batch) == BATCH_TRIALS):
+            yield batch
+            batch, room = [], BATCH_BYTES
+        batch.append(observation)
+        room -= size
+    if batch:
+        yield batch

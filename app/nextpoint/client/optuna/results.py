@@ -7,14 +7,15 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from nextpoint.client.optuna import limits
 from nextpoint.client.optuna.conditions import Sighting
 from nextpoint.client.optuna.space import Space, label
 from nextpoint.client.readings import Status
 from nextpoint.client.trial import Trial
 
 CONSTRAINT_PREFIX = "constraint_"
-# Half of the server's limit on a trial's metadata.
-USER_ATTRS_BYTES = 32 * 2**10
+# The rest is for the trial's origin.
+USER_ATTRS_BYTES = limits.METADATA_BYTES // 2
 
 Key = tuple[int, str]
 """A trial's number and start. It tells studies apart, and stays the same when a study is copied."""
@@ -42,7 +43,7 @@ def outcome(trial: FrozenTrial, study: str, status: Status) -> dict[str, Any]:
     """`state`, `values`, `reason` and `metadata`."""
     number, started = key_of(trial)
     origin = {"study": study, "number": number, "started": started, "suggested": list(trial.params)}
-    fields = {"metadata": _user_attrs(trial) | {"optuna": origin}}
+    fields = {"metadata": _user_attrs(trial) | {"optuna": json.loads(_as_utf8(origin))}}
     values = dict(zip(status.objective_names, trial.values or (), strict=False))
     if trial.state == TrialState.FAIL:
         return fields | {"state": "failed", "reason": "Optuna's trial failed"}
@@ -60,12 +61,26 @@ def outcome(trial: FrozenTrial, study: str, status: Status) -> dict[str, Any]:
 
 def _user_attrs(trial: FrozenTrial) -> dict[str, Any]:
     """Those that are JSON, as far as there is room. A study in memory may hold anything there, even a model."""
-    kept, room = {}, USER_ATTRS_BYTES
+    kept: dict[str, Any] = {}
+    room = USER_ATTRS_BYTES
     for name, value in trial.user_attrs.items():
         try:
-            size = len(json.dumps({name: value}, allow_nan=False))
-        except (TypeError, ValueError):
+            text = _as_utf8({name: value})
+        except (TypeError, ValueError, RecursionError):
             continue
-        if size <= room:
-            kept[name], room = value, room - size
+        if len(text) <= room and _depth(attribute := json.loads(text)) <= limits.METADATA_DEPTH:
+            kept, room = kept | attribute, room - len(text)
     return kept
+
+
+def _as_utf8(value: Any) -> bytes:
+    """As JSON, with a question mark for each lone surrogate."""
+    return json.dumps(value, allow_nan=False, ensure_ascii=False).encode(errors="replace")
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [each for each in level if isinstance(each, dict | list)]:
+        depth += 1
+        level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
+    return depth

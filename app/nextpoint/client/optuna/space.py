@@ -8,6 +8,7 @@ from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from nextpoint.client.optuna import limits
 from nextpoint.client.readings import Status
 from nextpoint.client.replies import Point, Value
 
@@ -18,8 +19,6 @@ SearchSpace = Mapping[str, BaseDistribution] | Sequence[Mapping[str, Any]]
 
 # A range that the latest trials agree on is the objective's own. One that varies depends on other parameters.
 AGREEING_TRIALS = 3
-# The server's limits.
-MOST_CHOICES, LIST_DEPTH, LIST_CHARACTERS = 1_000, 4, 4_000
 
 
 def label(value: Any, held: Parameter | None = None) -> Value:
@@ -33,7 +32,7 @@ def label(value: Any, held: Parameter | None = None) -> Value:
         return _name(value)
     if plain is not None and not isinstance(plain, list):
         return plain
-    named = _name(value) in (held or {}).get("values", ()) or len(json.dumps(plain)) > LIST_CHARACTERS
+    named = _name(value) in (held or {}).get("values", ()) or len(json.dumps(plain)) > limits.TEXT
     return _name(value) if named else plain
 
 
@@ -44,16 +43,18 @@ def _unwrapped(value: Any) -> Any:
 
 def _as_json(value: Any, depth: int) -> Value:
     value = _unwrapped(value)
-    if value is None or isinstance(value, bool | int | str) or (isinstance(value, float) and math.isfinite(value)):
+    if value is None or (isinstance(value, int | float) and abs(value) <= limits.BOUND):
         return value
-    if isinstance(value, list | tuple) and depth < LIST_DEPTH:
+    if isinstance(value, str) and limits.is_storable(value, limits.TEXT):
+        return value
+    if isinstance(value, list | tuple) and depth < limits.LIST_DEPTH:
         return [_as_json(item, depth + 1) for item in value]
     raise TypeError(value)
 
 
 def _name(value: Any) -> str:
     text = getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", repr(_unwrapped(value)))
-    return f"<{text}>"
+    return f"<{text[: limits.TEXT - 2]}>"
 
 
 def _identity(value: Value) -> Hashable:
@@ -77,20 +78,24 @@ def parameters_of(search_space: SearchSpace, held: Space) -> list[Parameter]:
 
 
 def parameter_of(name: str, distribution: BaseDistribution, held: Parameter | None = None) -> Parameter | None:
-    """None for too many choices, or where different ones share a label, so that a suggestion could mean either."""
+    """None past the server's limits, or where choices share a label, so that a suggestion could mean either."""
+    if not (name and limits.is_storable(name, limits.LABEL)):
+        return None
     if isinstance(distribution, CategoricalDistribution):
         labels = [label(choice, held) for choice in distribution.choices]
         values = _distinct(labels)
         named = [
             each
             for each, choice in zip(labels, distribution.choices, strict=True)
-            if isinstance(each, str) and not isinstance(choice, str)
+            if isinstance(each, str) and not (isinstance(choice, str) and each == choice)
         ]
-        if len(values) > MOST_CHOICES or len(set(named)) < len(named):
+        if len(values) > limits.CHOICES or len(set(named)) < len(named):
             return None
         return {"name": name, "type": "categorical", "values": values}
     assert isinstance(distribution, FloatDistribution | IntDistribution)
-    kind = "int" if isinstance(distribution, IntDistribution) else "float"
+    kind, bound = ("int", limits.INTEGER) if isinstance(distribution, IntDistribution) else ("float", limits.BOUND)
+    if max(-distribution.low, distribution.high) > bound:
+        return None
     fields = {field: getattr(distribution, field) for field in ("low", "high", "log", "step")}
     return {"name": name, "type": kind} | fields
 
