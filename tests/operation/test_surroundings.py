@@ -1,5 +1,6 @@
 """Starting up among other systems' habits."""
 
+import subprocess
 import sys
 
 import pytest
@@ -33,6 +34,13 @@ def test_the_server_needs_no_unix_signal_and_knows_its_own_files_types(tmp_path)
     with server:
         assert {path: server.http.head(path).headers["content-type"].partition(";")[0] for path in files} == files
         assert Calls(server).one(wait=0)["id"] == 0
+
+
+def test_run_says_that_it_needs_unix():
+    program = LIKE_WINDOWS.replace("main()", "os.name = 'nt'; main(['run', 'any', '--', 'true'])")
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr.count("\n")) == (1, 1)
+    assert "needs Linux or macOS" in ended.stderr
 
 
 def test_the_port_that_kubernetes_sets_for_a_service_is_not_ours(monkeypatch):

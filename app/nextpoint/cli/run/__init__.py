@@ -52,14 +52,15 @@ def run(
     The result is the last line of its output that is a number, or a JSON object such as {"loss": 0.31}. An object
     with "step" reports progress. A non-zero exit fails the trial. The command may also tell the trial itself.
     """
+    if os.name != "posix":  # Before the imports, which name Unix's signals.
+        raise Invalid("`nextpoint run` needs Linux or macOS; elsewhere, use the Python client")
+
     from nextpoint.cli.integrals import print_integral
     from nextpoint.cli.readings import print_best
     from nextpoint.cli.run.crew import Crew
     from nextpoint.cli.run.job import Job
     from nextpoint.client.experiment import default_worker
 
-    if os.name != "posix":
-        raise Invalid("`nextpoint run` needs Linux or macOS; elsewhere, use the Python client")
     if resume and not worker:
         raise typer.BadParameter("--resume needs --worker, the name that the earlier run had")
     if "{" not in command[0] and not shutil.which(command[0]):
