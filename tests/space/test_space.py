@@ -209,3 +209,9 @@ def test_a_range_of_ten_floats_gives_each_once(log):
     assert sorted(point["a"] for point in fill(definition, [], 20)) == [1000 + k * math.ulp(1000) for k in range(10)]
     space = Space(definition)
     assert len(set(space.keys(space.legal(np.linspace(0, 1, 100)[:, None])))) == 10
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constraint_on_a_constant_rules_out_its_branch():
+    space = Space(define(optional("a", "int", 5, 5), (ones("a"), "<=", 0)))
+    assert space.decode(space.grid) == [{"use_a": False}]

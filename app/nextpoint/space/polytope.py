@@ -41,7 +41,8 @@ class Polytope:
         weights = np.array([[rule.weights.get(axis.parameter.name, 0.0) for axis in axes] for rule in rules])
         bounds = np.array([rule.bound for rule in rules])
         size = np.abs(weights * self.span).max(axis=1)
-        size = np.where(size > 0, size, np.maximum(np.abs(bounds), np.finfo(float).tiny))
+        constant = np.abs(bounds) + np.abs(weights) @ np.abs(self.low)
+        size = np.where(size > 0, size, np.maximum(constant, np.finfo(float).tiny))
         self.matrix = weights * self.span * (signs / size)[:, None]
         self._bounds = (bounds - weights @ self.low) * signs / size
         self._lows = weights * self.low * (signs / size)[:, None]
