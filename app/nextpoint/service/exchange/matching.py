@@ -43,7 +43,7 @@ class Matching:
         if skips:
             self._run(self._by_own_id)
         self._run(self._by_id)
-        if skips:
+        if skips and trials:
             self._run(self._by_identical_content)
             self._run(self._by_rounded_content)
             self._run(self._by_own_id_and_settings)

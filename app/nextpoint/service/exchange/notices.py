@@ -35,7 +35,7 @@ def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iter
     if misfits := [(row.number, row.id) for row in matching.misfits if row.number in added]:
         yield (
             f"Not told, because the trial with that id has other settings: {_named(misfits)}. "
-            "Where a sheet holds trials' ids beside the settings really used, add ?ids=trials."
+            "If the rows were meant for those trials, discard the new ones, and add ?ids=trials to tell them."
         )
 
 
