@@ -62,7 +62,14 @@ def test_a_server_runs_through_pgbouncer_and_leaves_nothing_in_its_sessions(post
             assert restore(tmp_path / "backup", database, replace=True) == counts
         with psycopg.connect(url, autocommit=True, prepare_threshold=None) as neighbour:
             settings = "SELECT current_setting('lock_timeout'), current_setting('synchronous_commit')"
-            assert {neighbour.execute(settings).fetchone() for _ in range(2)} == {("0", "on")}
+            settings += ", count(*) FROM pg_prepared_statements"
+            assert {neighbour.execute(settings).fetchone() for _ in range(2)} == {("0", "on", 0)}
+
+
+def test_statements_are_prepared_on_a_direct_connection(postgres):
+    with closing(Database(postgres.new_database())) as database, database.read() as tx:
+        counts = [tx.scalar(text("SELECT count(*) FROM pg_prepared_statements")) for _ in range(10)]
+    assert counts[-1] > 0
 
 
 def test_missing_rights_are_named_and_an_up_to_date_schema_needs_no_owner(postgres, name):

@@ -153,7 +153,7 @@ def _sqlite_engine(url: URL, connections: int, *, writes: bool) -> Engine:
 
 
 def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
-    """Keeps nothing in the session, since a pooler such as PgBouncer may give each transaction another one."""
+    """Settings last one transaction, since a pooler such as PgBouncer may give the next one another session."""
     # A vanished server must cost seconds, not the kernel's quarter of an hour.
     timeouts = {
         "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT") or "5",
@@ -163,7 +163,7 @@ def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
     try:
         engine = create_engine(
             url.set(query=timeouts | dict(url.query)),
-            connect_args={"client_encoding": "utf8", "prepare_threshold": None},
+            connect_args={"client_encoding": "utf8"},
             pool_size=connections,
             max_overflow=2,
             pool_timeout=BUSY_SECONDS,
@@ -173,6 +173,13 @@ def _postgres_engine(url: URL, connections: int, *, writes: bool) -> Engine:
         )
     except ImportError:
         raise Invalid("PostgreSQL needs psycopg: install nextpoint with its `postgres` extra.") from None
+
+    @event.listens_for(engine, "connect", insert=True)
+    def prepare_only_without_a_pooler(connection: Any, _: Any) -> None:
+        # A pooler greets its clients with a process id of its own making.
+        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+            connection.prepare_threshold = None
+        connection.rollback()
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
