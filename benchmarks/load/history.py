@@ -10,6 +10,7 @@ from benchmarks.load.worker import Journal, Json
 from nextpoint.store import experiments
 from nextpoint.store.database import Database
 from nextpoint.store.tables import ExperimentRow, TrialRow
+from nextpoint.store.trials import every
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Stored:
 def read_stored(url: str, name: str) -> Stored:
     with closing(Database(url)) as database, database.read() as tx:
         experiment = experiments.get(tx, name)
-        return Stored(experiment, tx.scalars(experiments.trials(experiment).order_by(TrialRow.id)).all())
+        return Stored(experiment, every(tx, experiment))
 
 
 def violations(journal: Journal, stored: Stored, killed: Collection[str] = ()) -> list[str]:

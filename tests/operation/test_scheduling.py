@@ -36,12 +36,12 @@ class Engine:
 
     stop = start
 
-    async def run(self, job, snapshot, demands, refit, seconds):
-        self.jobs.append((snapshot.definition.name, demands[-1].count))
+    async def run(self, wrapper, job, outline, changes, demands, refit, seconds):
+        self.jobs.append((outline.snapshot.definition.name, demands[-1].count))
         await self.open.wait()
         if self.error:
             raise self.error
-        return Round([[self._suggestion() for _ in range(demand.count)] for demand in demands], {})
+        return Round([[self._suggestion() for _ in range(demand.count)] for demand in demands], {}), {}
 
     def _suggestion(self):
         return Suggestion({name: self.rng.uniform(-2, 2) for name in "xy"}, "model")
@@ -84,7 +84,7 @@ async def tell(service, name, trial):
 
 
 async def has_demands(service, name, count):
-    return await service.read(lambda tx: len(rounds.reserve.demands(tx, stored.get(tx, name))) == count)
+    return await service.read(lambda tx: len(rounds.reserve.waiting(tx, stored.get(tx, name))) == count)
 
 
 async def has_jobs(engine, count):

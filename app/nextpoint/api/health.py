@@ -11,7 +11,7 @@ from nextpoint.api.dependencies import TheService
 from nextpoint.api.problems import documented
 from nextpoint.errors import Unavailable
 from nextpoint.spec.base import Reply, examples
-from nextpoint.store.tables import ExperimentRow
+from nextpoint.store.tables import EXPERIMENTS
 
 READY_SECONDS = 5
 
@@ -33,7 +33,7 @@ async def get_health() -> Health:
 async def get_readiness(service: TheService) -> Health:
     try:
         async with asyncio.timeout(READY_SECONDS):
-            await service.read(lambda tx: tx.scalar(select(ExperimentRow.id).limit(1)))
+            await service.read(lambda tx: tx.scalar(select(EXPERIMENTS.c.id).limit(1)))
     except TimeoutError:
         raise Unavailable(f"The database did not answer within {READY_SECONDS} s.") from None
     return Health()

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextpoint.errors import NotFound
-from nextpoint.service import budget, leases, ledger, relatives, reserve, snapshots
+from nextpoint.service import budget, fallbacks, leases, ledger, relatives, reserve
+from nextpoint.service.fallbacks import Drawn, Lacking
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import checked_part, point_key
 from nextpoint.spec.trials import Ask, Asked, Trial
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
+from nextpoint.store.reserve import Reserve
 from nextpoint.store.tables import DemandRow, ExperimentRow, SuggestionRow, TrialRow
 
 # One failed round is retried at once. After this many, asks stop waiting for the model.
@@ -17,8 +19,6 @@ FAILURES_BEFORE_FALLBACK = 2
 PAUSED_RETRY_SECONDS = 5.0
 # Soon, so that workers end promptly once the last leased trial has been told.
 LEASED_RETRY_SECONDS = 1.0
-# A fallback keeps its distance from this many trials, so that its time under the lock does not grow with the rest.
-SPACED_FROM = 64
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,10 @@ class Waiting:
     signal: int
 
 
-def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, seconds_left: float) -> Asked | Waiting:
-    """Claims all of the ask's trials at once, or records its demand."""
+def attempt(
+    tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, seconds_left: float, drawn: Drawn | None = None
+) -> Asked | Waiting | Lacking:
+    """Claims all of the ask's trials at once, or records its demand, or says how many fallbacks it needs."""
     experiment = experiments.get(tx, name, lock=True)
     if waiting and waiting.experiment_id != experiment.id:
         raise NotFound(f"Experiment {name!r} was deleted while this ask waited.")
@@ -42,37 +44,39 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
     if not waiting:
         relatives.follow(tx, experiment)
     revision = waiting.revision if waiting else experiment.revision
-    demand = reserve.find_demand(tx, waiting.demand_id) if waiting else None
+    stock = Reserve.of(tx, experiment)
+    demand = stock.demand(waiting.demand_id) if waiting else None
 
     own = _resumable(tx, experiment, ask)
     revived = [trial for trial in own if trial.state == "abandoned"]
     places = budget.places(experiment, ask.count - len(own) + len(revived)) - len(revived)
-    offered = reserve.offered(tx, experiment, demand, fixed, ask.count + len(revived))
+    most = ask.count + len(revived)
+    offered = reserve.offered(stock.ready() if fixed else stock.first(most), demand, fixed)[:most]
     offers = [row for row in offered if row.retry_of not in {trial.id for trial in revived}]
     fresh = [row for row in offers if reserve.is_fresh(row, revision)]
 
     reason = _reason_not_to_wait(experiment, demand, ask, seconds_left)
     if len(fresh) < places and not reason:
         if demand is None:
-            demand = DemandRow(experiment_id=experiment.id, fixed=fixed, revision=revision, count=places)
-            demand.expires_at = tx.now + seconds_left + 1
-            tx.add(demand)
-            tx.flush()
+            demand = DemandRow(experiment.id, places, fixed, revision, expires_at=tx.now + seconds_left + 1)
+            stock.add_demand(demand)
         demand.count = places
         for row in fresh:
             row.demand_id = demand.id
         ledger.mark_due(tx, experiment)
         return Waiting(experiment.id, demand.id, revision, experiment.signal)
+    if len(offers) < places and drawn is None:
+        return Lacking(experiment.id, experiment.definition_version, places - len(offers), fixed)
 
     for trial in own:
         leases.resume(tx, experiment, trial, ask.lease_seconds)
     claim = _Claim(tx, experiment, ask, revision)
     for row in offers[:places]:
         claim.take(row)
-    if reason and len(offers) < places:
-        claim.fall_back(places - len(offers), fixed, reason)
+    if reason and drawn and len(offers) < places:
+        claim.fall_back(places - len(offers), fixed, reason, drawn)
     if demand:
-        tx.delete(demand)
+        stock.forget(demand)
     if claim.trials and budget.room(experiment, 1) == 0:
         ledger.signal(tx, experiment)
     return _reply(tx, experiment, ask, fixed, own + claim.trials)
@@ -81,7 +85,9 @@ def attempt(tx: Transaction, name: str, ask: Ask, waiting: Waiting | None, secon
 def give_up(tx: Transaction, name: str, waiting: Waiting) -> None:
     """Frees what was held for an ask that has gone."""
     if experiment := experiments.find(tx, name, lock=True):
-        reserve.forget_demand(tx, waiting.demand_id)
+        stock = Reserve.of(tx, experiment)
+        if demand := stock.demand(waiting.demand_id):
+            stock.forget(demand)
         ledger.signal(tx, experiment)
 
 
@@ -98,7 +104,7 @@ def _checked_fixed(experiment: ExperimentRow, ask: Ask) -> Point:
 def _resumable(tx: Transaction, experiment: ExperimentRow, ask: Ask) -> list[TrialRow]:
     if not (ask.resume and ask.worker):
         return []
-    own = leases.resumable(tx, experiment, ask.worker)[: ask.count]
+    own = trials.resumable(tx, experiment, ask.worker)[: ask.count]
     running = sum(trial.state == "running" for trial in own)
     return own[: running + budget.places(experiment, len(own) - running)]
 
@@ -128,16 +134,19 @@ class _Claim:
         else:
             stale = row.observations_seen is not None and row.observations_seen < self._completed
         if self._start(reserve.offer_of(row) | {"stale": stale}):
-            self.tx.delete(row)
+            Reserve.of(self.tx, self.experiment).delete(row)
             if row.retry_of is not None:
-                experiments.get_trial(self.tx, self.experiment, row.retry_of).resumable = False
+                trials.get(self.tx, self.experiment, row.retry_of).resumable = False
 
-    def fall_back(self, count: int, fixed: Point, reason: str) -> None:
+    def fall_back(self, count: int, fixed: Point, reason: str, drawn: Drawn) -> None:
         """Space-filling points; where the space has too few left, those held for other asks."""
         if budget.room(self.experiment, 1) == 0:
             return
         others = reserve.ready(self.tx, self.experiment)
-        points = _untried_points(self.tx, self.experiment, [row.parameters for row in others], count, fixed)
+        points = self._still_untried(drawn, others)[:count]
+        if len(points) < count:  # Another replica has taken some, or the space is nearly used up.
+            reserved = [row.parameters for row in others] + points
+            points += fallbacks.untried_points(self.tx, self.experiment, reserved, count - len(points), fixed)
         offer = {"source": "fallback", "fallback_reason": reason, "observations_seen": 0, "stale": self._completed > 0}
         for point in points:
             self._start(offer | {"parameters": point, "point_key": point_key(point)})
@@ -146,8 +155,20 @@ class _Claim:
             self.take(row)
             ledger.signal(self.tx, self.experiment)
         if len(points) + len(last) < count:
-            open_elsewhere = fixed and (len(others) > len(last) or _untried_points(self.tx, self.experiment, [], 1, {}))
+            open_elsewhere = fixed and (
+                len(others) > len(last) or fallbacks.untried_points(self.tx, self.experiment, [], 1, {})
+            )
             self.experiment.exhausted |= not open_elsewhere
+
+    def _still_untried(self, drawn: Drawn, reserved: list[SuggestionRow]) -> list[Point]:
+        experiment, lacking = self.experiment, drawn.lacking
+        if (experiment.id, experiment.definition_version) != (lacking.experiment_id, lacking.definition_version):
+            return []
+        if experiment.definition.allow_repeats:
+            return list(drawn.points or ())
+        by_key = {point_key(point): point for point in drawn.points or ()}
+        taken = trials.tried_keys(self.tx, experiment, by_key) | {row.point_key for row in reserved}
+        return [point for key, point in by_key.items() if key not in taken]
 
     @property
     def _completed(self) -> int:
@@ -167,29 +188,14 @@ class _Claim:
         return True
 
 
-def _untried_points(
-    tx: Transaction, experiment: ExperimentRow, reserved: list[Point], count: int, fixed: Point
-) -> list[Point]:
-    """Far from the latest trials. All are read only where that hits an earlier one, as in a small finite space."""
-    from nextpoint.space import fill
-
-    definition = experiment.definition
-    if (earlier := sum(experiment.counts.values()) - SPACED_FROM) > 0:
-        latest = snapshots.tried_points(tx, experiment, first_id=experiment.next_trial_id - SPACED_FROM)
-        points = fill(definition, latest + reserved, count, fixed, unlisted=earlier)
-        if definition.allow_repeats or not experiments.tried_keys(tx, experiment, map(point_key, points)):
-            return points
-    return fill(definition, snapshots.tried_points(tx, experiment) + reserved, count, fixed)
-
-
 def _reply(tx: Transaction, experiment: ExperimentRow, ask: Ask, fixed: Point, rows: list[TrialRow]) -> Asked:
-    trials = [Trial.model_validate(row) for row in rows]
-    if len(trials) == ask.count:
-        return Asked(trials=trials)
+    given = [Trial.model_validate(row) for row in rows]
+    if len(given) == ask.count:
+        return Asked(trials=given)
     done = budget.done(experiment)
     if experiment.paused and not done:
-        return Asked(trials=trials, retry_after=PAUSED_RETRY_SECONDS)
+        return Asked(trials=given, retry_after=PAUSED_RETRY_SECONDS)
     # Any lost trial frees a place in the budget, but only one with these values frees a point that has them.
     if done != "converged" and leases.any_leased(tx, experiment, {} if done == "budget" else fixed):
-        return Asked(trials=trials, retry_after=LEASED_RETRY_SECONDS)
-    return Asked(trials=trials, done=done or ("fixed_exhausted" if fixed else "exhausted"))
+        return Asked(trials=given, retry_after=LEASED_RETRY_SECONDS)
+    return Asked(trials=given, done=done or ("fixed_exhausted" if fixed else "exhausted"))

@@ -1,9 +1,9 @@
 """How many more trials an experiment may start."""
 
 from nextpoint.spec.trials import Done
-from nextpoint.store import experiments
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, TrialRow
+from nextpoint.store.tables import ExperimentRow
 
 
 def done(experiment: ExperimentRow) -> Done | None:
@@ -39,8 +39,7 @@ def price_running(tx: Transaction, experiment: ExperimentRow) -> None:
     """Trials that started before any cost was known have counted as free. Now they count as the others did."""
     if experiment.definition.max_cost is None or experiment.spent <= 0:
         return
-    query = experiments.trials(experiment).where(TrialRow.state == "running", TrialRow.expected_cost.is_(None))
-    unpriced = tx.scalars(query).all()
+    unpriced = trials.unpriced(tx, experiment)
     usual = experiment.spent / max(experiment.asked - len(unpriced), 1)
     for trial in unpriced:
         trial.expected_cost = usual

@@ -5,10 +5,8 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import select
-
+from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow
 
 DELETED = -1
 _NONE = -2
@@ -80,5 +78,4 @@ class Changes:
 
 
 def current_signals(tx: Transaction, names: Collection[str]) -> dict[str, int]:
-    rows = tx.execute(select(ExperimentRow.name, ExperimentRow.signal).where(ExperimentRow.name.in_(names)))
-    return dict.fromkeys(names, DELETED) | {row.name: row.signal for row in rows}
+    return dict.fromkeys(names, DELETED) | experiments.signals(tx, names)

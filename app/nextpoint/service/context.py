@@ -10,8 +10,9 @@ import structlog
 
 from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool, Runner
 from nextpoint.errors import Busy, Invalid, Unavailable
-from nextpoint.service import asking, idempotency, leases, metrics, rounds
+from nextpoint.service import asking, idempotency, leases, metrics
 from nextpoint.service.changes import Changes, current_signals
+from nextpoint.service.fallbacks import Fallbacks, Lacking
 from nextpoint.service.idempotency import Once
 from nextpoint.service.predictions import blobs
 from nextpoint.service.scheduler import Scheduler
@@ -19,6 +20,7 @@ from nextpoint.service.transactions import Transactions
 from nextpoint.service.views.lane import ViewLane
 from nextpoint.settings import Settings
 from nextpoint.spec.trials import Ask, Asked
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Database, Transaction
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ class Service:
         self._transactions = Transactions(database, self._committed)
         self.read = self._transactions.read
         self.write = self._transactions.write
+        self._fallbacks = Fallbacks(self.read)
         self._cluster = _cluster(settings)
         self._round_lane = Pool(self._model_runners(settings.compute_processes), seconds=settings.job_seconds)
         self.read_lane = Pool(
@@ -82,7 +85,7 @@ class Service:
             await self.scheduler.stop()
             lanes = self._round_lane, self.read_lane, self.upload_lane, self.view_lane
             await asyncio.gather(*(lane.stop() for lane in lanes))
-            self._transactions.close()
+            await self._transactions.close()
 
     async def ask(self, name: str, ask: Ask, once: Once | None, client_gone: Callable[[], Awaitable[bool]]) -> Asked:
         """Waits for fresh suggestions for as long as the ask allows. Claims nothing once its client has gone."""
@@ -93,7 +96,7 @@ class Service:
         try:
             with self.changes.watch(name, ask.wait) as watch, metrics.WAITING_ASKS.track_inprogress():
                 while True:
-                    result = await self.write(asking.attempt, name, ask, waiting, watch.seconds_left, once=once)
+                    result = await self._attempt(name, ask, waiting, watch.seconds_left, once)
                     if isinstance(result, Asked):
                         waiting = None
                         self._note(name, result, no_wait=watch.seconds_left <= 0)
@@ -108,6 +111,15 @@ class Service:
                 with suppress(Unavailable):  # Then the demand expires by itself.
                     await self.write(asking.give_up, name, waiting, durable=False)
 
+    async def _attempt(
+        self, name: str, ask: Ask, waiting: asking.Waiting | None, seconds_left: float, once: Once | None
+    ) -> Asked | asking.Waiting:
+        result = await self.write(asking.attempt, name, ask, waiting, seconds_left, once=once)
+        while isinstance(result, Lacking):
+            async with self._fallbacks.draw(name, result) as drawn:
+                result = await self.write(asking.attempt, name, ask, waiting, seconds_left, drawn, once=once)
+        return result
+
     def _note(self, name: str, asked: Asked, *, no_wait: bool) -> None:
         self.scheduler.note_ask(name, no_wait=len(asked.trials) * no_wait)
         for trial in asked.trials:
@@ -116,7 +128,7 @@ class Service:
             log.warning("an ask fell back", experiment=name, trials=len(reasons), cause=reasons[0])
 
     async def _warm_up(self) -> None:
-        # The first fallback would otherwise import NumPy while it holds the experiment's lock.
+        # The first fallback would otherwise wait for NumPy's import, and the first round would while it holds the lock.
         space = asyncio.create_task(asyncio.to_thread(importlib.import_module, "nextpoint.space"))
         if self.settings.warm_up:
             await self._round_lane.warm_up(2)  # For one experiment's round and refill.
@@ -130,9 +142,9 @@ class Service:
 
     async def _sweep(self) -> None:
         """Picks up what no request will: expired leases, and rounds that a crash or a failure left due."""
-        for name in await self.read(leases.overdue):
+        for name in await self.read(trials.experiments_with_lapsed):
             await self.write(leases.expire_in, name)
-        for name in await self.read(rounds.overdue):
+        for name in await self.read(experiments.due):
             self.scheduler.poke(name)
 
     async def _tidy(self) -> None:

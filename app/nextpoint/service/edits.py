@@ -3,14 +3,16 @@
 from pydantic import ValidationError
 
 from nextpoint.errors import Invalid
-from nextpoint.service import experiments, ledger, relatives, reserve, results
+from nextpoint.service import experiments, ledger, relatives, results
 from nextpoint.service.access import Caller
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit, Experiment
 from nextpoint.spec.points import checked_part, is_inside, point_key
 from nextpoint.store import experiments as stored
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
+from nextpoint.store.reserve import Reserve
 from nextpoint.store.tables import ExperimentRow, Offer
 
 
@@ -41,21 +43,22 @@ def _edited(old: Definition, body: Edit) -> Definition:
 
 
 def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: Definition, past_values: Point) -> None:
-    trials = tx.scalars(stored.trials(experiment)).all()
+    past, stock = trials.every(tx, experiment), Reserve.of(tx, experiment)
     kept = []
-    for row in reserve.ready(tx, experiment):
+    for row in stock.ready():
         if row.revision is None:
             kept.append(row)
         else:
-            tx.delete(row)
-    if trials or kept:
+            stock.delete(row)
+    if past or kept:
         _check_past_still_counts(old, new, past_values)
     experiment.definition_json = new.model_dump_json()
     experiment.definition_version += 1
     experiments.record_definition(tx, experiment)
-    for trial in trials:
+    for trial in past:
         _carry_over(trial, new, past_values, f"trial {trial.id}")
         ledger.assess(new, trial)
+        ledger.note_change(experiment, trial)
         if new.integral and trial.state == "completed":
             try:
                 results.check(new, trial.state, trial.values or {}, {}, zero=trial.zero)
@@ -64,7 +67,7 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
     for row in kept:
         _carry_over(row, new, past_values, "a queued point")
         if row.retry_of is not None and not is_inside(new, row.parameters):
-            tx.delete(row)
+            stock.delete(row)
     experiment.exhausted = experiment.converged = False
     experiment.round_failures, experiment.round_error = 0, None
     # Ends a back-off, and fences off a round that works on the old definition.

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from sqlalchemy import delete, select
 
 from nextpoint.errors import Conflict, Fault, pointer
 from nextpoint.service import budget, ledger, paging, relatives
@@ -16,9 +15,9 @@ from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment
 from nextpoint.spec.parameters import identity, shown
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import DefinitionRow, ExperimentRow, RetiredNameRow, parse_definition
+from nextpoint.store.tables import EXPERIMENTS, DefinitionRow, ExperimentRow, RetiredNameRow, parse_definition
 
 View = TypeVar("View", bound=Experiment)
 
@@ -33,8 +32,8 @@ def check_workable(definition: Definition) -> None:
 
 
 def create_or_get(tx: Transaction, definition: Definition, caller: Caller) -> Experiment:
-    tx.lock_key(f"experiment {definition.name}")
-    if existing := experiments.find(tx, definition.name):
+    experiments.lock_name(tx, definition.name)
+    if existing := experiments.find(tx, definition.name, lock=True):
         _check_same(tx, existing, definition)
         return view(tx, existing, Experiment)
     experiment = insert(tx, definition, caller)
@@ -53,12 +52,10 @@ def insert(
         name=definition.name,
         definition_json=definition.model_dump_json(),
         next_trial_id=retired.next_trial_id if retired else 0,
-        counts={},
         created_at=tx.now,
         updated_at=tx.now,
     )
-    tx.add(experiment)
-    tx.flush()
+    experiments.add(tx, experiment)
     record_definition(tx, experiment)
     relatives.link(tx, experiment, caller, before=may_be_absent)
     ledger.mark_due(tx, experiment)
@@ -71,8 +68,7 @@ def record_definition(tx: Transaction, experiment: ExperimentRow) -> None:
 
 
 def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition) -> None:
-    past = tx.scalars(select(DefinitionRow.definition_json).where(DefinitionRow.experiment_id == experiment.id))
-    if all(_differences(sent, parse_definition(text), ()) for text in past):
+    if all(_differences(sent, parse_definition(text), ()) for text in experiments.definitions(tx, experiment)):
         faults = _differences(sent, experiment.definition, ())
         named = "; ".join(f"{fault.pointer} {fault.detail}" for fault in faults[:5])
         way_out = "Choose another name, or change the experiment with PATCH."
@@ -107,23 +103,23 @@ def read(tx: Transaction, name: str) -> Experiment:
 
 
 def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest) -> ExperimentPage:
-    query = select(ExperimentRow)
+    query = EXPERIMENTS.select
     if caller.experiment:
-        query = query.where(ExperimentRow.name == caller.experiment)
-    rows, cursor = paging.fetch(tx, query, ExperimentRow.name, page)
+        query = query.where(EXPERIMENTS.c.name == caller.experiment)
+    rows, cursor = paging.fetch(tx, query, EXPERIMENTS.c.name, page, EXPERIMENTS)
     return ExperimentPage(experiments=[view(tx, row, Experiment) for row in rows], next=cursor)
 
 
 def remove(tx: Transaction, name: str) -> None:
-    tx.lock_key(f"experiment {name}")
+    experiments.lock_name(tx, name)
     experiment = experiments.get(tx, name, lock=True)
     tx.merge(RetiredNameRow(name=name, uid=experiment.uid, next_trial_id=experiment.next_trial_id))
     tx.changed[name] = experiment.signal + 1
-    tx.execute(delete(ExperimentRow).where(ExperimentRow.id == experiment.id))
+    experiments.delete(tx, experiment)
 
 
 def view(tx: Transaction, experiment: ExperimentRow, kind: type[View]) -> View:
-    best = experiments.best_trial(tx, experiment)
+    best = trials.best(tx, experiment)
     done = budget.done(experiment)
     finished = done and not experiment.counts.get("running")
     progress = {

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, delete, insert, select
-
 from nextpoint.errors import Invalid
 from nextpoint.spec.base import Reply
+from nextpoint.store import replies
 from nextpoint.store.database import Transaction
-from nextpoint.store.replies import ReplyRow
+from nextpoint.store.replies import Kept
 
 KEEP_SECONDS = 7 * 86_400
-_FIND = select(ReplyRow).where(ReplyRow.key == bindparam("key"))
-_KEEP = insert(ReplyRow)
 
 
 @dataclass(frozen=True)
@@ -25,26 +22,20 @@ class Replay(Exception):
     """The request has been served before; this was the reply."""
 
     def __init__(self, status: int, body: str) -> None:
+        super().__init__(status, body)
         self.status, self.body = status, body
 
 
-def replay_if_served(tx: Transaction, once: Once) -> None:
-    """Waits for a concurrent duplicate to end, and holds off later ones."""
-    tx.lock_key(once.key)
-    stored = tx.connection().execute(_FIND, {"key": once.key}).first()
-    if stored is None:
-        return
-    if stored.request_digest != once.request_digest:
-        raise Invalid("This Idempotency-Key was used with another body. Send a new key for each operation.")
-    raise Replay(stored.status, stored.body)
+def answer_again(once: Once, kept: Kept) -> Replay | Invalid:
+    if kept.request_digest != once.request_digest:
+        return Invalid("This Idempotency-Key was used with another body. Send a new key for each operation.")
+    return Replay(kept.status, kept.body)
 
 
-def remember(tx: Transaction, once: Once, reply: Reply) -> None:
-    kept = {"status": reply.status_code, "body": reply.model_dump_json(), "created_at": tx.now}
-    tx.connection().execute(_KEEP, vars(once) | kept)
+def to_keep(once: Once, reply: Reply) -> Kept:
+    return Kept(once.key, once.request_digest, reply.status_code, reply.model_dump_json())
 
 
 def forget_old(tx: Transaction, most: int = 5_000) -> bool:
     """Deletes a batch small enough not to hold up other writers. True when more may be left."""
-    old = select(ReplyRow.key).where(ReplyRow.created_at < tx.now - KEEP_SECONDS).limit(most)
-    return tx.connection().execute(delete(ReplyRow).where(ReplyRow.key.in_(old))).rowcount == most
+    return replies.delete_older(tx, KEEP_SECONDS, most) == most

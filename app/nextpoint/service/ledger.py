@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from nextpoint.spec.definition import Definition
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, TrialRow
 
@@ -32,9 +33,17 @@ def revise(tx: Transaction, experiment: ExperimentRow) -> None:
 
 def cost_of(trial: Any) -> float | None:
     """An ended trial's told cost, or else the seconds that it ran."""
-    if trial.cost is not None or trial.source == "manual":
-        return trial.cost
-    return max(trial.finished_at - trial.created_at, 0.0)
+    return cost_from(trial.cost, trial.source, trial.created_at, trial.finished_at)
+
+
+def cost_from(told: float | None, source: str, created_at: float, finished_at: float) -> float | None:
+    return told if told is not None or source == "manual" else max(finished_at - created_at, 0.0)
+
+
+def note_change(experiment: ExperimentRow, trial: TrialRow) -> None:
+    """Has the trial sent to the compute processes again."""
+    experiment.changes += 1
+    trial.changed = experiment.changes
 
 
 def assess(definition: Definition, trial: TrialRow) -> None:
@@ -60,17 +69,17 @@ def _score(definition: Definition, trial: TrialRow) -> float | None:
 
 
 def new_trial(tx: Transaction, experiment: ExperimentRow, **fields: Any) -> TrialRow:
-    blank = {"zero": False, "stale": False, "resumable": False, "corrections": [], "created_at": tx.now}
     trial = TrialRow(
-        experiment_id=experiment.id,
+        experiment.id,
         id=experiment.next_trial_id,
         definition_version=experiment.definition_version,
-        **(blank | fields),
+        created_at=tx.now,
+        **fields,
     )
     experiment.next_trial_id += 1
     experiment.updated_at = tx.now
     enter(tx, experiment, trial)
-    tx.add(trial)
+    trials.add(tx, trial)
     return trial
 
 
@@ -94,6 +103,7 @@ def enter(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> None:
         if trial.revision is None:
             trial.revision = experiment.revision
     assess(experiment.definition, trial)
+    note_change(experiment, trial)
     _count(experiment, trial, +1)
 
 

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from nextpoint.spec.trials import Trial
-from nextpoint.store import experiments
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, TrialRow
+from nextpoint.store.tables import TRIALS, ExperimentRow
 
 # Databases limit the number of values in one statement.
 IDS_AT_ONCE = 10_000
@@ -20,9 +20,9 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
 
     from nextpoint.spec.fronts import hypervolume, reference_point
 
-    objectives, trials = experiment.definition.objectives, experiments.trials(experiment)
-    feasible = trials.where(TrialRow.score.is_not(None)).order_by(TrialRow.score, TrialRow.id)
-    ids, told = zip(*tx.execute(feasible.with_only_columns(TrialRow.id, TrialRow.values)), strict=True)
+    objectives = experiment.definition.objectives
+    feasible = trials.of(experiment).where(trials.c.score.is_not(None)).order_by(trials.c.score, trials.c.id)
+    ids, told = zip(*tx.execute(feasible.with_only_columns(trials.c.id, trials.c.told_values)), strict=True)
     signs = np.array([-objective.sign for objective in objectives])
     losses = signs * np.array([[values[objective.name] for objective in objectives] for values in told])
     chosen = np.array(ids)[moocore.is_nondominated(losses, keep_weakly=True)].tolist()
@@ -30,7 +30,7 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
         "pareto": [
             Trial.model_validate(row)
             for start in range(0, len(chosen), IDS_AT_ONCE)
-            for row in tx.scalars(feasible.where(TrialRow.id.in_(chosen[start : start + IDS_AT_ONCE])))
+            for row in tx.fetch(TRIALS, feasible.where(trials.c.id.in_(chosen[start : start + IDS_AT_ONCE])))
         ]
     }
     thresholds = signs * np.array([objective.threshold for objective in objectives], dtype=float)

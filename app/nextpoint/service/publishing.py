@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from nextpoint.compute.histories import Changes, Outline
 from nextpoint.service import reserve
 from nextpoint.spec import limits
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import point_key
-from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
-from nextpoint.store import experiments
+from nextpoint.spec.work import Demand, Round, Suggestion
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, SuggestionRow, TrialRow
+from nextpoint.store.reserve import Reserve
+from nextpoint.store.tables import ExperimentRow, SuggestionRow
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,11 @@ class Plan:
 
     name: str
     experiment_id: int
-    snapshot: Snapshot
+    outline: Outline
+    sources: list[ExperimentRow]
+    """The experiment, then its relatives."""
+    changes: list[Changes] | None
+    """What the job's process lacks of their trials, unless that was too much to read under the lock."""
     demands: list[Demand]
     """One for each waiting ask with `fixed` values, then one for everybody else."""
     fixed_demand_ids: list[int]
@@ -26,7 +32,6 @@ class Plan:
     revision: int
     observations_seen: int
     definition_version: int
-    next_trial_id: int
     pending_ids: frozenset[int]
     """The suggestions that the snapshot holds as pending."""
 
@@ -37,14 +42,14 @@ def add_to_reserve(
     """Adds the answer's suggestions, drops what they crowd or replace, and holds some for the waiting asks."""
     from nextpoint.space import crowded
 
-    waiting = {}
-    for demand in reserve.demands(tx, experiment):
+    stock, waiting = Reserve.of(tx, experiment), {}
+    old = stock.ready()
+    for demand in stock.demands():
         if demand.expires_at > tx.now:
             waiting[demand.id] = demand
         else:
-            reserve.forget_demand(tx, demand.id)
+            stock.forget(demand)
     definition = experiment.definition
-    old = reserve.ready(tx, experiment)
     unseen = [row for row in old if row.id not in plan.pending_ids]
     # Of two points that were chosen in ignorance of each other, the newer model's stays.
     replaceable = {row for row in unseen if row.revision is not None and row.demand_id is None}
@@ -61,7 +66,7 @@ def add_to_reserve(
             for demand in waiting.values():
                 demand.short |= demand.id == demand_id if demand.fixed else demand_id is None
     if new and not definition.allow_repeats:
-        tried = experiments.tried_keys(tx, experiment, [row.point_key for row in new])
+        tried = trials.tried_keys(tx, experiment, {row.point_key for row in new})
         new = [row for row in new if row.point_key not in tried]
 
     free = [row for row in new if row.demand_id is None]
@@ -77,18 +82,17 @@ def add_to_reserve(
         if row.revision is None or row.demand_id is not None:
             continue
         if row.tailored or (is_replaced and row in replaceable) or (room <= 0 and row.revision < plan.revision):
-            tx.delete(row)
+            stock.delete(row)
         else:
             room -= 1
-    tx.add_all(new)
+    stock.add(new)
 
 
 def _trials_since(tx: Transaction, experiment: ExperimentRow, plan: Plan) -> list[Point]:
-    if experiment.next_trial_id == plan.next_trial_id:
+    if experiment.next_trial_id == plan.outline.next_trial_id:
         return []
     # A large import is compared by key alone.
-    since = experiments.trials(experiment).where(TrialRow.id >= plan.next_trial_id).limit(4 * limits.ASK_COUNT)
-    return list(tx.scalars(since.with_only_columns(TrialRow.parameters)))
+    return trials.points(tx, experiment, first_id=plan.outline.next_trial_id, most=4 * limits.ASK_COUNT)
 
 
 def _row(experiment: ExperimentRow, plan: Plan, suggestion: Suggestion, demand_id: int | None) -> SuggestionRow:

@@ -24,9 +24,9 @@ from nextpoint.spec.readings import (
 )
 from nextpoint.spec.trials import Best, Outside, Trial
 from nextpoint.spec.work import Snapshot
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, ModelRow
+from nextpoint.store.tables import ExperimentRow
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _best_observed(tx: Transaction, name: str) -> Best:
     if definition.integral:
         detail = "This experiment integrates, so no point is best. See GET /integral."
         return Best(observed=None, recommended=None, pareto=[], detail=detail)
-    row = experiments.best_trial(tx, experiment)
+    row = trials.best(tx, experiment)
     if row is None:
         return Best(observed=None, recommended=None, pareto=[], detail=_why_no_best(experiment))
     observed = Trial.model_validate(row)
@@ -153,7 +153,7 @@ async def describe(service: Service, name: str, wait: float) -> ModelReport:
 
 def _describe(tx: Transaction, name: str, needed: int, device: str) -> tuple[ModelReport, Fitted]:
     experiment = experiments.get(tx, name)
-    model = tx.get(ModelRow, experiment.id)
+    model = experiments.model(tx, experiment)
     summary = model.summary | {"fitted_at": model.fitted_at} if model and model.summary else {}
     stale = experiment.model_revision < needed
     report = ModelReport(

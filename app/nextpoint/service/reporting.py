@@ -5,14 +5,14 @@ from sqlalchemy import select
 from nextpoint.errors import Conflict, Invalid
 from nextpoint.service import leases, ledger, paging, results, stopping
 from nextpoint.spec.trials import Curve, CurvePage, Progress, Report, Verdict
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ReportRow, TrialRow
+from nextpoint.store.tables import TRIALS, ReportRow
 
 
 def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
     experiment = experiments.get(tx, name, lock=True)
-    trial = experiments.get_trial(tx, experiment, trial_id)
+    trial = trials.get(tx, experiment, trial_id)
     if trial.state == "stopped":
         return Verdict(stop=True)
     if trial.state not in ("running", "abandoned"):
@@ -38,9 +38,9 @@ def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
 
 def curves(tx: Transaction, name: str, page: paging.PageRequest) -> CurvePage:
     experiment = experiments.get(tx, name)
-    reported = experiments.trials(experiment).where(TrialRow.last_report.is_not(None))
-    trials, cursor = paging.fetch(tx, reported, TrialRow.id, page)
-    by_trial = {trial.id: Curve(trial=trial.id, reports=[]) for trial in trials}
+    reported = trials.of(experiment).where(trials.c.last_report.is_not(None))
+    rows, cursor = paging.fetch(tx, reported, trials.c.id, page, TRIALS)
+    by_trial = {trial.id: Curve(trial=trial.id, reports=[]) for trial in rows}
     query = select(ReportRow).where(ReportRow.experiment_id == experiment.id, ReportRow.trial_id.in_(by_trial))
     for row in tx.scalars(query.order_by(ReportRow.trial_id, ReportRow.step)):
         by_trial[row.trial_id].reports.append(Progress(step=row.step, values=row.values))

@@ -1,62 +1,33 @@
 """Suggestions that are ready, and the waiting asks that they are held for."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
+from dataclasses import fields
 from typing import Any
-
-from sqlalchemy import Select, bindparam, delete, select
 
 from nextpoint.service import ledger
 from nextpoint.spec.base import Point
 from nextpoint.spec.parameters import identity
 from nextpoint.store.database import Transaction
+from nextpoint.store.reserve import Reserve, is_free
 from nextpoint.store.tables import DemandRow, ExperimentRow, Offer, SuggestionRow
 
-_OFFERED = (
-    select(SuggestionRow)
-    .where(
-        SuggestionRow.experiment_id == bindparam("experiment"),
-        (SuggestionRow.demand_id == bindparam("demand"))
-        | (SuggestionRow.demand_id.is_(None) & ~SuggestionRow.tailored),
-    )
-    .order_by(
-        SuggestionRow.revision.is_not(None),
-        SuggestionRow.demand_id.is_(None),
-        SuggestionRow.revision.desc(),
-        SuggestionRow.id,
-    )
-)
-_FIRST_OFFERED = _OFFERED.limit(bindparam("most"))
-_DEMAND = select(DemandRow).where(DemandRow.id == bindparam("id"))
-
-
-def suggestions(experiment: ExperimentRow) -> Select[SuggestionRow]:
-    return select(SuggestionRow).where(SuggestionRow.experiment_id == experiment.id)
+_HANDED_ON = [each.name for each in fields(Offer) if each.name != "experiment_id"]
 
 
 def ready(tx: Transaction, experiment: ExperimentRow) -> list[SuggestionRow]:
-    """In the order of serving: the queue, then the newest model's in the order in which it chose them."""
-    rows = tx.scalars(suggestions(experiment))
-    return sorted(rows, key=lambda row: (row.revision is not None, -(row.revision or 0), row.id))
+    return Reserve.of(tx, experiment).ready()
 
 
-def offered(
-    tx: Transaction, experiment: ExperimentRow, demand: DemandRow | None, fixed: Point, most: int
-) -> Sequence[SuggestionRow]:
+def offered(rows: Iterable[SuggestionRow], demand: DemandRow | None, fixed: Point) -> list[SuggestionRow]:
     """What an ask may take, best first: the queue, what is held for it, then the newest model's."""
-    asked = {"experiment": experiment.id, "demand": demand and demand.id}
-    if not fixed:
-        return tx.scalars(_FIRST_OFFERED, asked | {"most": most}).all()
-    # A free suggestion that happens to match `fixed` depends on timing, so only the queue serves such an ask.
-    rows = tx.scalars(_OFFERED, asked)
-    return [row for row in rows if row.demand_id or (row.revision is None and matches(row.parameters, fixed))][:most]
+    own = [row for row in rows if is_free(row) or (demand and row.demand_id == demand.id)]
+    if fixed:  # A free suggestion that happens to match depends on timing, so only the queue serves such an ask.
+        own = [row for row in own if row.demand_id or (row.revision is None and matches(row.parameters, fixed))]
+    return sorted(own, key=lambda row: (row.revision is not None, row.demand_id is None))
 
 
-def find_demand(tx: Transaction, demand_id: int) -> DemandRow | None:
-    return tx.scalar(_DEMAND, {"id": demand_id})
-
-
-def demands(tx: Transaction, experiment: ExperimentRow) -> Sequence[DemandRow]:
-    return tx.scalars(select(DemandRow).where(DemandRow.experiment_id == experiment.id).order_by(DemandRow.id)).all()
+def waiting(tx: Transaction, experiment: ExperimentRow) -> list[DemandRow]:
+    return [demand for demand in Reserve.of(tx, experiment).demands() if demand.expires_at > tx.now]
 
 
 def unmet(waiting: Iterable[DemandRow], rows: Iterable[SuggestionRow]) -> dict[DemandRow, int]:
@@ -68,10 +39,6 @@ def unmet(waiting: Iterable[DemandRow], rows: Iterable[SuggestionRow]) -> dict[D
     return {demand: missing[demand.id] for demand in waiting if missing[demand.id] > 0 and not demand.short}
 
 
-def is_free(row: SuggestionRow) -> bool:
-    return row.demand_id is None and not row.tailored
-
-
 def is_fresh(row: SuggestionRow, revision: int) -> bool:
     return row.revision is None or row.revision >= revision
 
@@ -81,7 +48,7 @@ def matches(point: Point, fixed: Point) -> bool:
 
 
 def offer_of(row: Offer) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in Offer.__annotations__}
+    return {name: getattr(row, name) for name in _HANDED_ON}
 
 
 def withdraw(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]) -> None:
@@ -96,9 +63,4 @@ def withdraw(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]) 
 def remove(tx: Transaction, experiment: ExperimentRow, row: SuggestionRow) -> None:
     if row.demand_id is not None:
         ledger.signal(tx, experiment)
-    tx.delete(row)
-
-
-def forget_demand(tx: Transaction, demand_id: int) -> None:
-    """Frees whatever was held for it."""
-    tx.execute(delete(DemandRow).where(DemandRow.id == demand_id).execution_options(synchronize_session=False))
+    Reserve.of(tx, experiment).delete(row)

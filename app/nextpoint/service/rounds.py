@@ -1,20 +1,19 @@
-"""The transactions around one job of model work: take the turn, plan, publish.
+"""The transactions around one job of model work: one takes the turn and plans, and one publishes.
 
 A round refits if it must, and serves the waiting asks. Only one runs for an experiment across all replicas. A refill
 only adds to the reserve: it needs no turn, and changes no state.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
-
+from nextpoint.compute.histories import Outline, Seen
 from nextpoint.service import budget, ledger, reserve, snapshots
 from nextpoint.service.publishing import Plan, add_to_reserve
 from nextpoint.spec import limits
-from nextpoint.spec.work import Demand, Round
+from nextpoint.spec.work import Demand, History, Round
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
+from nextpoint.store.reserve import is_free
 from nextpoint.store.tables import DemandRow, ExperimentRow, ModelRow, SuggestionRow
 
 # How long a killed replica can keep an experiment waiting. A live one renews its turn well before.
@@ -29,15 +28,23 @@ class Turn:
     fence: int
 
 
-def overdue(tx: Transaction) -> Sequence[str]:
-    """Experiments that need a round and have none running, the longest-waiting first."""
-    query = select(ExperimentRow.name).where(
-        ExperimentRow.due_since.is_not(None), ExperimentRow.round_free_at <= tx.now
-    )
-    return tx.scalars(query.order_by(ExperimentRow.due_since)).all()
+def begin_round(tx: Transaction, name: str, device: str, no_wait: int, seen: Seen) -> tuple[Turn, Plan] | None:
+    """None when there is nothing to do, or another replica is doing it."""
+    if not (turn := _take_turn(tx, name)):
+        return None
+    experiment = experiments.get(tx, name, lock=True)
+    if plan := _plan_round(tx, experiment, device, no_wait, seen):
+        return turn, plan
+    _release(tx, experiment)
+    return None
 
 
-def take_turn(tx: Transaction, name: str) -> Turn | None:
+def fail_to_begin(tx: Transaction, name: str, error: str) -> None:
+    if turn := _take_turn(tx, name):
+        end_turn(tx, turn, error)
+
+
+def _take_turn(tx: Transaction, name: str) -> Turn | None:
     experiment = experiments.find(tx, name, lock=True)
     if experiment is None or experiment.due_since is None or experiment.round_free_at > tx.now:
         return None
@@ -63,13 +70,10 @@ def end_turn(tx: Transaction, turn: Turn, error: str | None = None) -> None:
         ledger.signal(tx, experiment)
 
 
-def plan_round(tx: Transaction, turn: Turn, device: str, no_wait: int) -> Plan | None:
+def _plan_round(tx: Transaction, experiment: ExperimentRow, device: str, no_wait: int, seen: Seen) -> Plan | None:
     """`no_wait` suggestions are made for asks that do not wait, unless that would delay one that does."""
-    experiment = experiments.find(tx, turn.name)
-    if experiment is None or experiment.id != turn.experiment_id:
-        return None
     rows = reserve.ready(tx, experiment)
-    unmet = reserve.unmet([demand for demand in reserve.demands(tx, experiment) if demand.expires_at > tx.now], rows)
+    unmet = reserve.unmet(reserve.waiting(tx, experiment), rows)
     refit = experiment.model_revision < experiment.revision
     if not (refit or unmet):
         return None
@@ -78,20 +82,20 @@ def plan_round(tx: Transaction, turn: Turn, device: str, no_wait: int) -> Plan |
     demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
     demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT)), no_wait=not unmet))
     pending = [row for row in rows if row.revision is None or row.demand_id is not None]
-    return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, refit=refit)
+    return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, seen, refit=refit)
 
 
-def plan_refill(tx: Transaction, name: str, device: str, size: int, *, count_stale: bool) -> Plan | None:
+def plan_refill(tx: Transaction, name: str, device: str, size: int, seen: Seen, *, count_stale: bool) -> Plan | None:
     """Brings the reserve up to `size`."""
     experiment = experiments.find(tx, name)
     if experiment is None or experiment.model_revision < 0 or experiment.round_failures or experiment.exhausted:
         return None
     oldest = 0 if count_stale else experiment.model_revision
     pending = [row for row in reserve.ready(tx, experiment) if reserve.is_fresh(row, oldest) or row.demand_id]
-    missing = budget.places(experiment, size) - sum(map(reserve.is_free, pending))
+    missing = budget.places(experiment, size) - sum(map(is_free, pending))
     if missing <= (size // 2 if count_stale else 0):
         return None
-    return _plan(tx, experiment, device, [Demand(missing, no_wait=count_stale)], [], pending, refit=False)
+    return _plan(tx, experiment, device, [Demand(missing, no_wait=count_stale)], [], pending, seen, refit=False)
 
 
 def _plan(
@@ -101,27 +105,31 @@ def _plan(
     demands: list[Demand],
     fixed_demand_ids: list[int],
     pending: list[SuggestionRow],
+    seen: Seen,
     *,
     refit: bool,
 ) -> Plan:
-    snapshot = snapshots.read(tx, experiment, device, pending=[row.parameters for row in pending])
+    sources = [replace(experiment), *experiments.relatives(tx, experiment)]
+    snapshot = snapshots.without_trials(tx, experiment, sources[1:], device)
     most = experiment.definition.max_trials
     snapshot = replace(
         snapshot,
+        history=History(pending=[row.parameters for row in pending]),
         spent=snapshot.spent + sum(row.expected_cost or 0.0 for row in pending),
         trials_left=most and most - experiment.asked - len(pending),
     )
     return Plan(
         name=experiment.name,
         experiment_id=experiment.id,
-        snapshot=snapshot,
+        outline=Outline(snapshot, experiment.revision, experiment.next_trial_id),
+        sources=sources,
+        changes=snapshots.changes(tx, sources, seen) if snapshots.are_few(sources, seen) else None,
         demands=demands,
         fixed_demand_ids=fixed_demand_ids,
         refit=refit,
         revision=experiment.revision if refit else experiment.model_revision,
-        observations_seen=len(snapshot.history.completed) if refit else experiment.model_observations,
+        observations_seen=experiment.counts.get("completed", 0) if refit else experiment.model_observations,
         definition_version=experiment.definition_version,
-        next_trial_id=experiment.next_trial_id,
         pending_ids=frozenset(row.id for row in pending),
     )
 
@@ -164,7 +172,7 @@ def _release(tx: Transaction, experiment: ExperimentRow) -> list[DemandRow]:
     experiment.round_fence += 1
     experiment.round_free_at = 0.0
     experiment.due_since = None
-    waiting = [demand for demand in reserve.demands(tx, experiment) if demand.expires_at > tx.now]
+    waiting = reserve.waiting(tx, experiment)
     unserved = reserve.unmet(waiting, reserve.ready(tx, experiment)) if waiting and budget.places(experiment, 1) else {}
     if experiment.model_revision < experiment.revision or unserved:
         ledger.mark_due(tx, experiment)
@@ -173,7 +181,7 @@ def _release(tx: Transaction, experiment: ExperimentRow) -> list[DemandRow]:
 
 def _store_model(tx: Transaction, experiment: ExperimentRow, plan: Plan, answer: Round) -> None:
     summary = answer.model.model_dump() if answer.model else None
-    tx.merge(ModelRow(experiment_id=experiment.id, state=answer.state, summary=summary, fitted_at=tx.now))
+    experiments.store_model(tx, ModelRow(experiment.id, answer.state, summary, tx.now))
     experiment.model_revision = plan.revision
     experiment.model_observations = plan.observations_seen
     experiment.advice = answer.advice.model_dump() if answer.advice else None

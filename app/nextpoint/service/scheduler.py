@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import math
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,9 +13,10 @@ from typing import Any
 
 import structlog
 
+from nextpoint.compute.histories import Changes, Seen
 from nextpoint.compute.pool import Pool, Runner
 from nextpoint.errors import Unavailable
-from nextpoint.service import metrics, rounds
+from nextpoint.service import metrics, rounds, snapshots
 from nextpoint.service.publishing import Plan
 from nextpoint.service.transactions import Transactions
 from nextpoint.settings import Settings
@@ -31,6 +32,7 @@ NO_WAIT_WINDOW_SECONDS = 5.0
 SUGGESTIONS_PER_DEADLINE = 16
 # When asks come faster than the model can serve them, batches would grow without end, and their models old.
 BATCH_SECONDS = 1.0
+WITH_HISTORY = "nextpoint.compute.histories:run"
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Scheduler:
         self._transactions, self._pool, self._settings = transactions, pool, settings
         self._active: dict[str, _Activity] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._seen: defaultdict[Runner, Seen] = defaultdict(dict)
         self._stopped = False
 
     def poke(self, name: str) -> None:
@@ -113,25 +116,29 @@ class Scheduler:
             while activity.round_wanted:
                 async with self._pool.runner() as runner:
                     activity.round_wanted = False
-                    if turn := await self._transactions.write(rounds.take_turn, name, durable=False):
-                        await self._round(turn, runner, activity)
+                    if begun := await self._begin(name, runner, activity):
+                        await self._round(*begun, runner, activity)
         except Unavailable as error:  # The experiment stays due, so the sweep comes back to it.
             log.warning("round postponed", experiment=name, cause=error.detail)
         finally:
             activity.round = None
             self.note_ask(name)
 
-    async def _round(self, turn: rounds.Turn, runner: Runner, activity: _Activity) -> None:
+    async def _begin(self, name: str, runner: Runner, activity: _Activity) -> tuple[rounds.Turn, Plan] | None:
+        write = partial(self._transactions.write, durable=False)
+        try:
+            no_wait = activity.expected_no_wait()
+            return await write(rounds.begin_round, name, self._settings.device, no_wait, self._seen[runner])
+        except Unavailable:
+            raise
+        except Exception as error:
+            await write(rounds.fail_to_begin, name, _noted_failure(name, error))
+            return None
+
+    async def _round(self, turn: rounds.Turn, plan: Plan, runner: Runner, activity: _Activity) -> None:
         write = partial(self._transactions.write, durable=False)
         renewal = asyncio.create_task(self._keep_turn(turn))
         try:
-            await runner.start()
-            plan = await self._transactions.read(
-                rounds.plan_round, turn, self._settings.device, activity.expected_no_wait()
-            )
-            if plan is None:
-                await write(rounds.end_turn, turn)
-                return
             answer = await self._compute(plan, runner, activity, "round")
             await write(rounds.publish_round, turn, plan, answer, self._reserve_size(activity))
         except (Unavailable, asyncio.CancelledError):
@@ -139,9 +146,7 @@ class Scheduler:
                 await write(rounds.end_turn, turn)
             raise
         except Exception as error:
-            log.exception("round failed", experiment=turn.name)
-            metrics.FAILED_ROUNDS.inc()
-            await write(rounds.end_turn, turn, str(error) or type(error).__name__)
+            await write(rounds.end_turn, turn, _noted_failure(turn.name, error))
         finally:
             renewal.cancel()
 
@@ -174,21 +179,37 @@ class Scheduler:
         # Under pressure it only steps in when the rounds do not keep up.
         size = max(self._settings.reserve, activity.expected_no_wait())
         async with self._pool.runner() as runner:
-            await runner.start()
             plan_refill = partial(rounds.plan_refill, count_stale=count_stale)
-            if plan := await self._transactions.read(plan_refill, name, self._settings.device, size):
+            if plan := await self._transactions.read(
+                plan_refill, name, self._settings.device, size, self._seen[runner]
+            ):
                 answer = await self._compute(plan, runner, activity, "refill")
                 await self._transactions.write(
                     rounds.publish_refill, plan, answer, self._reserve_size(activity), durable=False
                 )
 
     async def _compute(self, plan: Plan, runner: Runner, activity: _Activity, kind: str) -> Round:
-        deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)
+        await runner.start()
         started = time.monotonic()
-        job = ("nextpoint.engine.jobs:suggest", plan.snapshot, plan.demands, plan.refit)
-        answer: Round = await runner.run(*job, seconds=self._pool.seconds * deadlines)
+        answer = await self._suggest(plan, runner, plan.changes, self._seen[runner])
+        answer = answer or await self._suggest(plan, runner, None, {})
+        assert answer
         activity.note_job(time.monotonic() - started, answer)
         metrics.JOB_SECONDS.labels(kind).observe(activity.job_seconds)
         for reason in {each.fallback_reason for made in answer.suggestions for each in made} - {None}:
             log.warning("the model fell back", experiment=plan.name, cause=reason)
         return answer
+
+    async def _suggest(self, plan: Plan, runner: Runner, changes: list[Changes] | None, seen: Seen) -> Round | None:
+        """None when the process has not seen as much as was thought, as after its restart."""
+        changes = changes or await self._transactions.read(snapshots.changes_by_now, plan.sources, seen)
+        deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)
+        job = ("nextpoint.engine.jobs:suggest", plan.outline, changes, plan.demands, plan.refit)
+        answer, self._seen[runner] = await runner.run(WITH_HISTORY, *job, seconds=self._pool.seconds * deadlines)
+        return answer
+
+
+def _noted_failure(name: str, error: Exception) -> str:
+    log.exception("round failed", experiment=name)
+    metrics.FAILED_ROUNDS.inc()
+    return str(error) or type(error).__name__

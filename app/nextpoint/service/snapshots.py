@@ -1,63 +1,65 @@
 """Reading an experiment as the engine sees it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from sqlalchemy import bindparam, select
-
+from nextpoint.compute.histories import NOTHING, Changes, Histories, Outline, Seen
 from nextpoint.service import ledger
-from nextpoint.spec.base import Point
-from nextpoint.spec.work import Completed, History, Relative, Snapshot, Stopped
-from nextpoint.store import experiments
+from nextpoint.spec.work import Relative, Snapshot
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, ModelRow, TrialRow
+from nextpoint.store.tables import ExperimentRow
 
-# Plain rows load several times faster than objects, which counts at thousands of trials.
-_COLUMNS = (
-    *(TrialRow.state, TrialRow.parameters, TrialRow.values.label("told"), TrialRow.sem, TrialRow.zero),
-    *(TrialRow.cost, TrialRow.source, TrialRow.created_at, TrialRow.finished_at),
-    *(TrialRow.forecast, TrialRow.last_report, TrialRow.revision, TrialRow.id),
-)
-_TRIED = (
-    select(TrialRow.parameters)
-    .where(TrialRow.experiment_id == bindparam("experiment"), TrialRow.id >= bindparam("first"))
-    .where(TrialRow.state != "discarded")
-    .order_by(TrialRow.id)
-)
+# More changes than this are not read while the experiment is locked.
+FEW_CHANGES = 2_000
 
 
-def read(
-    tx: Transaction, experiment: ExperimentRow, device: str, *, pending: Iterable[Point] = (), up_to: int | None = None
+def read(tx: Transaction, experiment: ExperimentRow, device: str, *, up_to: int) -> Snapshot:
+    """Trials that ended after that revision are still pending."""
+    relatives = experiments.relatives(tx, experiment)
+    outline = Outline(without_trials(tx, experiment, relatives, device), up_to, experiment.next_trial_id)
+    snapshot = Histories().fill(outline, changes(tx, [experiment, *relatives], {}))
+    assert snapshot
+    return snapshot
+
+
+def without_trials(
+    tx: Transaction, experiment: ExperimentRow, relatives: Sequence[ExperimentRow], device: str
 ) -> Snapshot:
-    """With `up_to`, trials that ended after that revision are still pending."""
-    history = _history(tx, experiment, up_to)
-    history.pending.extend(pending)
-    model = tx.get(ModelRow, experiment.id)
-    relatives = [
-        Relative(relative.definition, _history(tx, relative, None).completed)
-        for relative in experiments.relatives(tx, experiment)
-    ]
-    return Snapshot(experiment.definition, history, model.state if model else {}, relatives, experiment.spent, device)
+    model = experiments.model(tx, experiment)
+    return Snapshot(
+        experiment.definition,
+        state=model.state if model else {},
+        relatives=[Relative(relative.definition, []) for relative in relatives],
+        spent=experiment.spent,
+        device=device,
+    )
 
 
-def tried_points(tx: Transaction, experiment: ExperimentRow, *, first_id: int = 0) -> list[Point]:
-    return list(tx.scalars(_TRIED, {"experiment": experiment.id, "first": first_id}))
+def are_few(sources: Sequence[ExperimentRow], seen: Seen) -> bool:
+    lasts = [(each, seen.get(_identity(each))) for each in sources]
+    return (
+        sum(sum(each.counts.values()) if last is None else each.changes - last for each, last in lasts) <= FEW_CHANGES
+    )
 
 
-def _history(tx: Transaction, experiment: ExperimentRow, up_to: int | None) -> History:
-    history = History()
-    rows = tx.execute(experiments.trials(experiment).with_only_columns(*_COLUMNS)).all()
-    for row in sorted(rows, key=lambda row: (row.revision or 0, row.id)):
-        if row.state == "running" or (up_to is not None and row.revision > up_to):
-            history.pending.append(row.parameters)
-        elif row.state == "completed":
-            values, cost = row.told or {}, ledger.cost_of(row)
-            history.completed.append(Completed(row.parameters, values, row.sem or {}, cost, row.forecast, row.zero))
-        elif row.state == "stopped":
-            report = row.last_report or {}
-            values = report.get("values", {}) | (row.told or {})
-            history.stopped.append(Stopped(row.parameters, values, report.get("step"), ledger.cost_of(row)))
-        elif row.state == "failed":
-            history.failed.append(row.parameters)
-        elif row.state == "abandoned":
-            history.abandoned.append(row.parameters)
-    return history
+def changes(tx: Transaction, sources: Sequence[ExperimentRow], seen: Seen) -> list[Changes]:
+    """What a process that has seen so much lacks of these experiments' trials."""
+    found = []
+    for each in sources:
+        since = seen.get(_identity(each), NOTHING)
+        rows = trials.changed_since(tx, each, since)
+        stored = [(*row[:9], None if row[1] == "running" else ledger.cost_from(*row[9:])) for row in rows]
+        found.append(Changes(_identity(each), since, each.changes, each.counts, stored))
+    return found
+
+
+def changes_by_now(tx: Transaction, sources: Sequence[ExperimentRow], seen: Seen) -> list[Changes]:
+    """The same for rows from an earlier transaction. One that has been deleted since has no trials."""
+    found = [experiments.find(tx, each.name) for each in sources]
+    now = [new if new and new.id == old.id else old for old, new in zip(sources, found, strict=True)]
+    return changes(tx, now, seen)
+
+
+def _identity(experiment: ExperimentRow) -> str:
+    # One that is deleted and imported again keeps its uid, and ids are only unique within a database.
+    return f"{experiment.uid} {experiment.id}"

@@ -12,7 +12,7 @@ from nextpoint.spec.parameters import shown
 from nextpoint.spec.points import Path, checked_point, point_key
 from nextpoint.spec.sheets import Imported
 from nextpoint.spec.trials import Correction, Observation, Observations, Outside, Result, Tell, Trial
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, TrialRow
 
@@ -37,7 +37,7 @@ class Outcome:
 
 def tell(tx: Transaction, name: str, trial_id: int, told: Tell, outside: Outside) -> Trial:
     experiment = experiments.get(tx, name, lock=True)
-    trial = experiments.get_trial(tx, experiment, trial_id)
+    trial = trials.get(tx, experiment, trial_id)
     tell_trial(tx, experiment, trial, told, outside)
     return Trial.model_validate(trial)
 
@@ -72,7 +72,7 @@ def _repeats(outcome: Outcome, trial: TrialRow) -> bool:
 
 def correct(tx: Transaction, name: str, trial_id: int, correction: Correction, outside: Outside) -> Trial:
     experiment = experiments.get(tx, name, lock=True)
-    trial = experiments.get_trial(tx, experiment, trial_id)
+    trial = trials.get(tx, experiment, trial_id)
     before = Outcome.of(trial)
     outcome = _corrected(experiment, trial, correction, outside)
     if outcome == before:

@@ -1,21 +1,42 @@
-"""Running transactions off the event loop."""
+"""Running transactions off the event loop. Writes to one experiment queue up, and those that wait share a commit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import contextvars
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+
+from sqlalchemy.exc import IntegrityError
 
 from nextpoint.errors import Unavailable
 from nextpoint.service import idempotency
 from nextpoint.service.idempotency import Once
 from nextpoint.spec.base import Reply
+from nextpoint.store import experiments, replies
 from nextpoint.store.database import BUSY_SECONDS, READERS, Database, Transaction
 
 T = TypeVar("T")
-# One holds the experiment's lock, and the next is ready for it.
-WRITES_AT_ONCE = 2
+# On SQLite every other experiment waits for a group, so it is kept to some tens of milliseconds.
+GROUP_SIZE = 128
+
+
+@dataclass(eq=False)
+class _Write:
+    step: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    once: Once | None
+    durable: bool
+    answer: asyncio.Future[Any]
+    patience: asyncio.TimerHandle | None = None
+
+    def settle(self, outcome: Any) -> None:
+        if not self.answer.done():
+            (self.answer.set_exception if isinstance(outcome, Exception) else self.answer.set_result)(outcome)
+
+    def give_up(self) -> None:
+        self.settle(Unavailable(f"The database has been busy or silent for {BUSY_SECONDS} s. Try again shortly."))
 
 
 class Transactions:
@@ -26,7 +47,8 @@ class Transactions:
         self._committed = committed
         self._readers = ThreadPoolExecutor(READERS, "read")
         self._writers = ThreadPoolExecutor(database.writers, "write")
-        self._lines: WeakValueDictionary[str | None, asyncio.Semaphore] = WeakValueDictionary()
+        self._queues: dict[str | None, deque[_Write]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def read(self, step: Callable[..., T], *arguments: Any) -> T:
         """`step(tx, *arguments)` on one consistent view."""
@@ -38,39 +60,80 @@ class Transactions:
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
     async def write(self, step: Callable[..., T], *arguments: Any, once: Once | None = None, durable: bool = True) -> T:
-        """`step(tx, *arguments)`, committed. With `once`, its Reply is kept too, and a repeat raises Replay."""
+        """`step(tx, *arguments)`, committed. With `once`, its Reply is kept too, and a repeat raises Replay.
 
-        def run() -> tuple[T, Transaction]:
-            with self.database.write(durable=durable) as tx:
-                if once:
-                    idempotency.replay_if_served(tx, once)
-                result = step(tx, *arguments)
-                if once and isinstance(result, Reply):
-                    idempotency.remember(tx, once, result)
-            return result, tx
+        A step may be rolled back and run again, so it changes nothing outside the transaction.
+        """
+        loop, subject = asyncio.get_running_loop(), _subject(*arguments)
+        write = _Write(step, arguments, once, durable, loop.create_future())
+        if subject in self._queues:
+            write.patience = loop.call_later(BUSY_SECONDS, write.give_up)
+        else:
+            self._queues[subject] = deque()
+            task = loop.create_task(self._work_off(subject), context=contextvars.Context())
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        self._queues[subject].append(write)
+        return await write.answer
 
-        async with self._place_in_line(_subject(*arguments)):
-            result, tx = await asyncio.get_running_loop().run_in_executor(self._writers, run)
-        self._committed(tx)
-        return result
-
-    @asynccontextmanager
-    async def _place_in_line(self, subject: str | None) -> AsyncIterator[None]:
-        """Each experiment has a line of its own, so that a busy or locked one cannot take every thread."""
-        line = self._lines.setdefault(subject, asyncio.Semaphore(WRITES_AT_ONCE))
+    async def _work_off(self, subject: str | None) -> None:
+        """A queue takes one thread at a time, so that a busy or locked experiment holds up no other."""
+        queue = self._queues[subject]
         try:
-            async with asyncio.timeout(BUSY_SECONDS):
-                await line.acquire()
-        except TimeoutError:
-            raise Unavailable(
-                f"The database has been busy or silent for {BUSY_SECONDS} s. Try again shortly."
-            ) from None
-        try:
-            yield
+            while queue:
+                group = [queue.popleft() for _ in range(min(len(queue), GROUP_SIZE if subject else 1))]
+                for write in group:
+                    if write.patience:
+                        write.patience.cancel()
+                await self._commit(subject, [write for write in group if not write.answer.done()])
         finally:
-            line.release()
+            del self._queues[subject]
 
-    def close(self) -> None:
+    async def _commit(self, subject: str | None, group: Sequence[_Write], *, is_retry: bool = False) -> None:
+        """A group that fails is rolled back and tried in halves, until the write at fault fails alone."""
+        if not group:
+            return
+        try:
+            outcomes, tx = await asyncio.get_running_loop().run_in_executor(self._writers, self._run, subject, group)
+        except Exception as error:
+            # The database's failure is everyone's, and may even have come after the commit.
+            if len(group) > 1 and not isinstance(error, Unavailable):
+                await self._commit(subject, group[: len(group) // 2])
+                await self._commit(subject, group[len(group) // 2 :])
+            elif isinstance(error, IntegrityError) and not is_retry:  # As when one key creates two experiments at once.
+                await self._commit(subject, group, is_retry=True)
+            else:
+                for write in group:
+                    write.settle(error)
+            return
+        for write, outcome in zip(group, outcomes, strict=True):
+            write.settle(outcome)
+        self._committed(tx)
+
+    def _run(self, subject: str | None, group: Sequence[_Write]) -> tuple[list[Any], Transaction]:
+        outcomes, new = [], []
+        with self.database.write(durable=any(write.durable for write in group)) as tx:
+            keys = [write.once.key for write in group if write.once]
+            # Either lock waits for a duplicate that is under way on another replica.
+            if subject:
+                experiments.lock_name(tx, subject)
+            elif keys:
+                tx.lock_key(keys[0])
+            served = replies.find(tx, keys)
+            for write in group:
+                once = write.once
+                if once and once.key in served:
+                    outcomes.append(idempotency.answer_again(once, served[once.key]))
+                    continue
+                outcomes.append(write.step(tx, *write.arguments))
+                if once and isinstance(outcomes[-1], Reply):
+                    served[once.key] = idempotency.to_keep(once, outcomes[-1])
+                    new.append(served[once.key])
+            replies.keep(tx, new)
+        return outcomes, tx
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._tasks)
         self._readers.shutdown(cancel_futures=True)
         self._writers.shutdown()
         self.database.close()

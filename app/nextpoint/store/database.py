@@ -4,23 +4,25 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
 from nextpoint.errors import Invalid, NextpointError, Unavailable
+from nextpoint.store.rows import Held, Parameters, Row, Rows
 
+T = TypeVar("T")
 BUSY_SECONDS = 30
 POSTGRES_WRITERS = 8
 READERS = 4
 _JSON: dict[str, Any] = {"json_serializer": partial(json.dumps, allow_nan=False), "json_deserializer": from_json}
 _CLOCK = text("SELECT extract(epoch FROM clock_timestamp())")
-_LOCK = text("SELECT pg_advisory_xact_lock(CAST(:number AS bigint))")
+_LOCK = text(f"{_CLOCK.text} FROM pg_advisory_xact_lock(CAST(:number AS bigint))")
 # A frozen replica must not hold the others up for ever. A limit that the operator has set stays.
 _LIMIT = "CASE current_setting('{0}') WHEN '0' THEN set_config('{0}', '{1}s', true) END"
 _LOCK_LIMIT = _LIMIT.format("lock_timeout", BUSY_SECONDS)
@@ -34,7 +36,11 @@ class Transaction(Session):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, expire_on_commit=False, join_transaction_mode="control_fully")
+        self.link = connection
+        """Runs a statement without first writing back what has changed, as `execute` does."""
         self.is_postgres = connection.dialect.name == "postgresql"
+        self._kept: dict[Hashable, Any] = {}
+        self._held: dict[Rows[Any], Held[Any]] = {}
         self.due: set[str] = set()
         """Experiments that need a round of model work."""
         self.changed: dict[str, int] = {}
@@ -46,14 +52,41 @@ class Transaction(Session):
     def now(self) -> float:
         """Seconds since the epoch by the database's clock, which all replicas share."""
         if self.is_postgres:
-            return float(self.connection().execute(_CLOCK).scalar_one())
+            return float(self.link.execute(_CLOCK).scalar_one())
         return time.time()
 
     def lock_key(self, key: str) -> None:
         """Holds off other writers that lock the same key, for a row that may not exist yet."""
         if self.is_postgres:  # SQLite has one writer anyway.
             number = int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest(), signed=True)
-            self.connection().execute(_LOCK, {"number": number})
+            locked_at = self.kept((_LOCK, key), lambda: self.link.execute(_LOCK, {"number": number}).scalar_one())
+            vars(self).setdefault("now", float(locked_at))
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Made once in a transaction, however many requests share it."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def held(self, rows: Rows[Row]) -> Held[Row]:
+        if rows not in self._held:
+            self._held[rows] = Held(rows, self.link)
+        return self._held[rows]
+
+    def fetch(self, rows: Rows[Row], query: Executable, parameters: Parameters | None = None) -> list[Row]:
+        """Rows for reading: a change to one is not stored."""
+        self.flush()
+        return [rows.make(*cells) for cells in self.link.execute(query, parameters).all()]
+
+    def flush(self, objects: Sequence[Any] | None = None) -> None:
+        for held in self._held.values():
+            held.write_back()
+        super().flush(objects)
+
+    def close(self) -> None:
+        self._kept.clear()
+        self._held.clear()
+        super().close()
 
 
 class Database:
@@ -86,6 +119,7 @@ def _transaction(engine: Engine, *, durable: bool) -> Iterator[Transaction]:
             with Transaction(connection) as transaction:
                 transaction.connection()
                 yield transaction
+                transaction.flush()
                 transaction.commit()
     except (exc.DBAPIError, exc.TimeoutError) as error:
         if explained := _explained(error):

@@ -1,25 +1,40 @@
-"""Finding experiments and their trials."""
+"""Experiments and their models. What every request runs is built once, since that costs more than running it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import Select, bindparam, select
+from sqlalchemy import bindparam, select
 
 from nextpoint.errors import NotFound
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, RelationRow, TrialRow
+from nextpoint.store.tables import EXPERIMENTS, MODELS, DefinitionRow, ExperimentRow, ModelRow, RelationRow
 
-# What every ask or tell runs is built once, since building a statement costs more than running it.
-_BY_NAME = select(ExperimentRow).where(ExperimentRow.name == bindparam("name"))
+_c = EXPERIMENTS.c
+_BY_NAME = EXPERIMENTS.select.where(_c.name == bindparam("name"))
 # FOR NO KEY UPDATE, which unlike FOR UPDATE lets others insert rows that refer to this one.
 _LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
-_TRIAL = select(TrialRow).where(TrialRow.experiment_id == bindparam("experiment"), TrialRow.id == bindparam("id"))
-_WITH_KEYS = select(TrialRow.point_key, TrialRow.state).where(
-    TrialRow.experiment_id == bindparam("experiment"), TrialRow.point_key.in_(bindparam("keys"))
+_DUE = select(_c.name).where(_c.due_since.is_not(None), _c.round_free_at <= bindparam("now")).order_by(_c.due_since)
+_SIGNALS = select(_c.name, _c.signal).where(_c.name.in_(bindparam("names")))
+_DEFINITIONS = (
+    select(DefinitionRow.definition_json)
+    .where(DefinitionRow.experiment_id == bindparam("experiment"))
+    .order_by(DefinitionRow.version)
 )
+_MODEL = MODELS.select.where(MODELS.c.experiment_id == bindparam("experiment"))
+
+
+def lock_name(tx: Transaction, name: str) -> None:
+    """Comes before the row's lock, and holds whether or not the experiment exists."""
+    tx.lock_key(f"experiment {name}")
 
 
 def find(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow | None:
-    return tx.scalar(_LOCKED_BY_NAME if lock else _BY_NAME, {"name": name})
+    """Only a locked one may be changed."""
+    held = tx.held(EXPERIMENTS)
+    for experiment in held.by_key.values():
+        if experiment.name == name:
+            return experiment
+    found = held.load(_LOCKED_BY_NAME, {"name": name}) if lock else tx.fetch(EXPERIMENTS, _BY_NAME, {"name": name})
+    return found[0] if found else None
 
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow:
@@ -29,32 +44,47 @@ def get(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow:
     return experiment
 
 
+def add(tx: Transaction, experiment: ExperimentRow) -> None:
+    tx.held(EXPERIMENTS).add_numbered([experiment])
+
+
+def delete(tx: Transaction, experiment: ExperimentRow) -> None:
+    """With all of its other rows."""
+    tx.flush()
+    tx.held(EXPERIMENTS).delete(experiment)
+    tx.flush()
+
+
+def has_uid(tx: Transaction, uid: str) -> bool:
+    return tx.scalar(select(_c.id).where(_c.uid == uid)) is not None
+
+
 def relatives(tx: Transaction, experiment: ExperimentRow) -> Sequence[ExperimentRow]:
     if not experiment.definition.related:
         return []
     ids = select(RelationRow.relative_id).where(RelationRow.experiment_id == experiment.id)
-    return tx.scalars(select(ExperimentRow).where(ExperimentRow.id.in_(ids)).order_by(ExperimentRow.name)).all()
+    return tx.fetch(EXPERIMENTS, EXPERIMENTS.select.where(_c.id.in_(ids)).order_by(_c.name))
 
 
-def trials(experiment: ExperimentRow) -> Select[TrialRow]:
-    return select(TrialRow).where(TrialRow.experiment_id == experiment.id)
+def due(tx: Transaction) -> Sequence[str]:
+    """Those that need a round and have none running, the longest-waiting first."""
+    return tx.scalars(_DUE, {"now": tx.now}).all()
 
 
-def get_trial(tx: Transaction, experiment: ExperimentRow, trial_id: int) -> TrialRow:
-    trial = tx.scalar(_TRIAL, {"experiment": experiment.id, "id": trial_id})
-    if trial is None:
-        raise NotFound(f"Experiment {experiment.name!r} has no trial {trial_id}.")
-    return trial
+def signals(tx: Transaction, names: Collection[str]) -> dict[str, int]:
+    return {row.name: row.signal for row in tx.execute(_SIGNALS, {"names": list(names)})}
 
 
-def best_trial(tx: Transaction, experiment: ExperimentRow) -> TrialRow | None:
-    return tx.scalar(
-        trials(experiment).where(TrialRow.score.is_not(None)).order_by(TrialRow.score, TrialRow.id).limit(1)
-    )
+def definitions(tx: Transaction, experiment: ExperimentRow) -> Sequence[str]:
+    """As JSON, the earliest first."""
+    return tx.scalars(_DEFINITIONS, {"experiment": experiment.id}).all()
 
 
-def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Iterable[str]) -> set[str]:
-    """Those of the point keys that a trial has."""
-    # Filtered here, so that the planner is not tempted by the index on state.
-    rows = tx.execute(_WITH_KEYS, {"experiment": experiment.id, "keys": list(keys)})
-    return {key for key, state in rows if state != "discarded"}
+def model(tx: Transaction, experiment: ExperimentRow) -> ModelRow | None:
+    return next(iter(tx.fetch(MODELS, _MODEL, {"experiment": experiment.id})), None)
+
+
+def store_model(tx: Transaction, row: ModelRow) -> None:
+    cells = {"state": row.state, "summary": row.summary, "fitted_at": row.fitted_at}
+    if not tx.link.execute(MODELS.update, cells | {"key_experiment_id": row.experiment_id}).rowcount:
+        tx.link.execute(MODELS.insert, cells | {"experiment_id": row.experiment_id})

@@ -1,66 +1,219 @@
 """The tables of experiments and their trials. An experiment's row lock guards all of its other rows."""
 
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ForeignKey, ForeignKeyConstraint, Index
+from sqlalchemy import BigInteger, Column, ForeignKey, ForeignKeyConstraint, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
-from nextpoint.store.base import NEVER_REUSE_IDS, Base, Id, Json, Serial
+from nextpoint.store.base import NEVER_REUSE_IDS, Base, Id, Json
+from nextpoint.store.rows import Rows
 
-parse_definition = lru_cache(maxsize=256)(Definition.model_validate_json)
+parse_definition = lru_cache(maxsize=1_024)(Definition.model_validate_json)
+
+UNNUMBERED = -1
+"""The id of a row that has not been stored yet."""
 
 
-def _experiment_id(*, primary_key: bool = False, index: bool = False) -> Mapped[int]:
-    return mapped_column(Id, ForeignKey("experiments.id", ondelete="CASCADE"), primary_key=primary_key, index=index)
+def _of_experiment() -> ForeignKey:
+    return ForeignKey("experiments.id", ondelete="CASCADE")
 
 
-class ExperimentRow(Base):
-    __tablename__ = "experiments"
-    __table_args__ = NEVER_REUSE_IDS
+def _experiment_id(**options: Any) -> Column[int]:
+    return Column("experiment_id", Id, _of_experiment(), nullable=False, **options)
 
-    id: Mapped[Serial]
-    uid: Mapped[str] = mapped_column(unique=True)
-    name: Mapped[str] = mapped_column(unique=True)
-    definition_json: Mapped[str]
-    definition_version: Mapped[int] = mapped_column(default=0)
-    paused: Mapped[bool] = mapped_column(default=False)
-    exhausted: Mapped[bool] = mapped_column(default=False)
-    converged: Mapped[bool] = mapped_column(default=False)
-    advice: Mapped[dict[str, Any] | None] = mapped_column(Json)
-    created_at: Mapped[float]
-    updated_at: Mapped[float]
+
+def _serial() -> Column[int]:
+    return Column("id", Id, primary_key=True)
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+@dataclass(slots=True, eq=False)
+class ExperimentRow:
+    uid: str
+    name: str
+    definition_json: str
+    created_at: float
+    updated_at: float
+    id: int = UNNUMBERED
+    definition_version: int = 0
+    paused: bool = False
+    exhausted: bool = False
+    converged: bool = False
+    advice: dict[str, Any] | None = None
 
     # Kept in step with the trials, so that no request has to count them.
-    next_trial_id: Mapped[int]
-    counts: Mapped[dict[str, int]] = mapped_column(Json)
-    asked: Mapped[int] = mapped_column(default=0)
+    next_trial_id: int = 0
+    counts: dict[str, int] = field(default_factory=dict)
+    asked: int = 0
     """Trials that count against `max_trials`."""
-    spent: Mapped[float] = mapped_column(default=0.0)
+    spent: float = 0.0
+    changes: int = 0
+    """Rises with every change to a trial that the engine can see."""
 
-    revision: Mapped[int] = mapped_column(default=0)
-    """Rises with every change to the engine's inputs."""
-    own_revision: Mapped[int] = mapped_column(default=0)
+    revision: int = 0
+    """Rises with every change to the engine's inputs that calls for a new model."""
+    own_revision: int = 0
     """The same without relatives' changes, so that two experiments that name each other come to rest."""
-    relatives_seen: Mapped[str] = mapped_column(default="")
+    relatives_seen: str = ""
     """The relatives' own revisions that `revision` takes in."""
-    model_revision: Mapped[int] = mapped_column(default=-1)
-    model_observations: Mapped[int] = mapped_column(default=0)
-    signal: Mapped[int] = mapped_column(default=0)
+    model_revision: int = -1
+    model_observations: int = 0
+    signal: int = 0
     """Rises when waiting asks should look again. Other replicas poll it."""
 
-    due_since: Mapped[float | None] = mapped_column(index=True)
-    round_free_at: Mapped[float] = mapped_column(default=0.0)
+    due_since: float | None = None
+    round_free_at: float = 0.0
     """No round starts before then: one is running, or the last one failed."""
-    round_fence: Mapped[int] = mapped_column(default=0)
-    round_failures: Mapped[int] = mapped_column(default=0)
-    round_error: Mapped[str | None]
+    round_fence: int = 0
+    round_failures: int = 0
+    round_error: str | None = None
 
     @property
     def definition(self) -> Definition:
         return parse_definition(self.definition_json)
+
+
+EXPERIMENTS = Rows(
+    ExperimentRow,
+    "experiments",
+    Index(None, "due_since"),
+    columns={
+        "id": _serial(),
+        "uid": Column("uid", Text, nullable=False, unique=True),
+        "name": Column("name", Text, nullable=False, unique=True),
+        "changes": _counter("changes"),
+    },
+    **NEVER_REUSE_IDS,
+)
+
+
+@dataclass(slots=True, eq=False)
+class ModelRow:
+    experiment_id: int
+    state: dict[str, Any]
+    summary: dict[str, Any] | None
+    fitted_at: float
+
+
+MODELS = Rows(ModelRow, "models", columns={"experiment_id": _experiment_id(primary_key=True)})
+
+
+@dataclass(slots=True, eq=False)
+class Offer:
+    """What a suggestion hands on to the trial that it becomes."""
+
+    experiment_id: int
+    parameters: Point
+    point_key: str
+    source: str
+    fallback_reason: str | None = None
+    observations_seen: int | None = None
+    predictions: dict[str, Any] | None = None
+    forecast: dict[str, Any] | None = None
+    expected_cost: float | None = None
+    retry_of: int | None = None
+    retries: int = 0
+    """How often this point had been abandoned before."""
+    user_metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class TrialRow(Offer):
+    id: int = UNNUMBERED
+    state: str = "running"
+    values: dict[str, float] | None = None
+    sem: dict[str, float] | None = None
+    cost: float | None = None
+    zero: bool = False
+    reason: str | None = None
+    worker: str | None = None
+    stale: bool = False
+    suggested_parameters: Point | None = None
+    last_report: dict[str, Any] | None = None
+    corrections: list[dict[str, Any]] = field(default_factory=list)
+    definition_version: int = 0
+    revision: int | None = None
+    """The experiment's revision when the trial ended."""
+    changed: int = 0
+    """The experiment's `changes` at this trial's latest."""
+    score: float | None = None
+    """The first objective, signed so that less is better. Null unless the trial can be the best."""
+    feasible: bool | None = None
+    lease_seconds: float | None = None
+    lease_expires_at: float | None = None
+    resumable: bool = False
+    """Its lease ran out, and nobody has taken its point since."""
+    created_at: float = 0.0
+    finished_at: float | None = None
+
+
+TRIALS = Rows(
+    TrialRow,
+    "trials",
+    Index(None, "experiment_id", "state", "id"),
+    Index(None, "experiment_id", "point_key"),
+    Index(None, "experiment_id", "score"),
+    Index(None, "experiment_id", "changed"),
+    Index(None, "lease_expires_at"),
+    columns={
+        "experiment_id": _experiment_id(primary_key=True),
+        "id": Column("id", BigInteger, primary_key=True),
+        "values": Column("told_values", Json),
+        "changed": _counter("changed"),
+    },
+)
+
+
+@dataclass(slots=True, eq=False)
+class DemandRow:
+    """An ask that is waiting, on any replica."""
+
+    experiment_id: int
+    count: int
+    fixed: Point
+    revision: int
+    """The oldest model that may serve it."""
+    expires_at: float
+    id: int = UNNUMBERED
+    short: bool = False
+    """The engine has no more points for it."""
+
+
+DEMANDS = Rows(
+    DemandRow, "demands", columns={"id": _serial(), "experiment_id": _experiment_id(index=True)}, **NEVER_REUSE_IDS
+)
+
+
+@dataclass(slots=True, eq=False)
+class SuggestionRow(Offer):
+    """A point that is ready for an ask."""
+
+    id: int = UNNUMBERED
+    revision: int | None = None
+    """Of the model behind it. Null for a queued point or a retry, which go first and are never replaced."""
+    tailored: bool = False
+    """Made for one ask's `fixed` values, and no use to others."""
+    demand_id: int | None = None
+    """The waiting ask that it is held for."""
+
+
+SUGGESTIONS = Rows(
+    SuggestionRow,
+    "suggestions",
+    columns={
+        "id": _serial(),
+        "experiment_id": _experiment_id(index=True),
+        "demand_id": Column("demand_id", Id, ForeignKey("demands.id", ondelete="SET NULL"), index=True),
+    },
+    **NEVER_REUSE_IDS,
+)
 
 
 class RetiredNameRow(Base):
@@ -79,7 +232,7 @@ class DefinitionRow(Base):
 
     __tablename__ = "definitions"
 
-    experiment_id: Mapped[int] = _experiment_id(primary_key=True)
+    experiment_id: Mapped[int] = mapped_column(Id, _of_experiment(), primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True)
     definition_json: Mapped[str]
     created_at: Mapped[float]
@@ -88,70 +241,8 @@ class DefinitionRow(Base):
 class RelationRow(Base):
     __tablename__ = "relations"
 
-    experiment_id: Mapped[int] = _experiment_id(primary_key=True)
-    relative_id: Mapped[int] = _experiment_id(primary_key=True, index=True)
-
-
-class ModelRow(Base):
-    __tablename__ = "models"
-
-    experiment_id: Mapped[int] = _experiment_id(primary_key=True)
-    state: Mapped[dict[str, Any]] = mapped_column(Json)
-    summary: Mapped[dict[str, Any] | None] = mapped_column(Json)
-    fitted_at: Mapped[float]
-
-
-class Offer:
-    """What a suggestion hands on to the trial that it becomes."""
-
-    parameters: Mapped[Point] = mapped_column(Json)
-    point_key: Mapped[str]
-    source: Mapped[str]
-    fallback_reason: Mapped[str | None]
-    observations_seen: Mapped[int | None]
-    predictions: Mapped[dict[str, Any] | None] = mapped_column(Json)
-    forecast: Mapped[dict[str, Any] | None] = mapped_column(Json)
-    expected_cost: Mapped[float | None]
-    retry_of: Mapped[int | None]
-    retries: Mapped[int] = mapped_column(default=0)
-    """How often this point had been abandoned before."""
-    user_metadata: Mapped[dict[str, Any]] = mapped_column(Json, default=dict)
-
-
-class TrialRow(Offer, Base):
-    __tablename__ = "trials"
-    __table_args__ = (
-        Index(None, "experiment_id", "state", "id"),
-        Index(None, "experiment_id", "point_key"),
-        Index(None, "experiment_id", "score"),
-        Index(None, "lease_expires_at"),
-    )
-
-    experiment_id: Mapped[int] = _experiment_id(primary_key=True)
-    id: Mapped[int] = mapped_column(primary_key=True)
-    state: Mapped[str]
-    values: Mapped[dict[str, float] | None] = mapped_column("told_values", Json)
-    sem: Mapped[dict[str, float] | None] = mapped_column(Json)
-    cost: Mapped[float | None]
-    zero: Mapped[bool]
-    reason: Mapped[str | None]
-    worker: Mapped[str | None]
-    stale: Mapped[bool]
-    suggested_parameters: Mapped[Point | None] = mapped_column(Json)
-    last_report: Mapped[dict[str, Any] | None] = mapped_column(Json)
-    corrections: Mapped[list[dict[str, Any]]] = mapped_column(Json)
-    definition_version: Mapped[int]
-    revision: Mapped[int | None]
-    """The experiment's revision when the trial ended."""
-    score: Mapped[float | None]
-    """The first objective, signed so that less is better. Null unless the trial can be the best."""
-    feasible: Mapped[bool | None]
-    lease_seconds: Mapped[float | None]
-    lease_expires_at: Mapped[float | None]
-    resumable: Mapped[bool]
-    """Its lease ran out, and nobody has taken its point since."""
-    created_at: Mapped[float]
-    finished_at: Mapped[float | None]
+    experiment_id: Mapped[int] = mapped_column(Id, _of_experiment(), primary_key=True)
+    relative_id: Mapped[int] = mapped_column(Id, _of_experiment(), primary_key=True, index=True)
 
 
 class ReportRow(Base):
@@ -167,36 +258,3 @@ class ReportRow(Base):
     values: Mapped[dict[str, float]] = mapped_column("told_values", Json)
     value: Mapped[float | None]
     """The first objective, for the stopping rules."""
-
-
-class DemandRow(Base):
-    """An ask that is waiting, on any replica."""
-
-    __tablename__ = "demands"
-    __table_args__ = NEVER_REUSE_IDS
-
-    id: Mapped[Serial]
-    experiment_id: Mapped[int] = _experiment_id(index=True)
-    count: Mapped[int]
-    fixed: Mapped[Point] = mapped_column(Json)
-    revision: Mapped[int]
-    """The oldest model that may serve it."""
-    short: Mapped[bool] = mapped_column(default=False)
-    """The engine has no more points for it."""
-    expires_at: Mapped[float]
-
-
-class SuggestionRow(Offer, Base):
-    """A point that is ready for an ask."""
-
-    __tablename__ = "suggestions"
-    __table_args__ = NEVER_REUSE_IDS
-
-    id: Mapped[Serial]
-    experiment_id: Mapped[int] = _experiment_id(index=True)
-    revision: Mapped[int | None]
-    """Of the model behind it. Null for a queued point or a retry, which go first and are never replaced."""
-    tailored: Mapped[bool] = mapped_column(default=False)
-    """Made for one ask's `fixed` values, and no use to others."""
-    demand_id: Mapped[int | None] = mapped_column(Id, ForeignKey("demands.id", ondelete="SET NULL"), index=True)
-    """The waiting ask that it is held for."""

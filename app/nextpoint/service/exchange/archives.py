@@ -16,8 +16,11 @@ from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import NewExperiment
 from nextpoint.spec.points import Path, checked_part, point_key
 from nextpoint.store import experiments as stored
+from nextpoint.store import trials
 from nextpoint.store.database import Transaction
+from nextpoint.store.reserve import Reserve
 from nextpoint.store.tables import (
+    TRIALS,
     DefinitionRow,
     ExperimentRow,
     ModelRow,
@@ -31,23 +34,22 @@ from nextpoint.store.tables import (
 
 def export(tx: Transaction, name: str) -> Archive:
     experiment = stored.get(tx, name)
-    texts = select(DefinitionRow.definition_json).where(DefinitionRow.experiment_id == experiment.id)
     reports = defaultdict(list)
     for report in tx.scalars(
         select(ReportRow).where(ReportRow.experiment_id == experiment.id).order_by(ReportRow.step)
     ):
         reports[report.trial_id].append({"step": report.step, "values": report.values})
-    trials = tx.scalars(stored.trials(experiment).order_by(TrialRow.id))
-    model = tx.get(ModelRow, experiment.id)
+    rows = tx.fetch(TRIALS, trials.of(experiment).order_by(trials.c.id))
+    model = stored.model(tx, experiment)
     return Archive.model_validate(
         {
             "format": "nextpoint-experiment",
             "version": 1,
             "uid": experiment.uid,
-            "definitions": [parse_definition(text) for text in tx.scalars(texts.order_by(DefinitionRow.version))],
+            "definitions": [parse_definition(text) for text in stored.definitions(tx, experiment)],
             "paused": experiment.paused,
             "created_at": experiment.created_at,
-            "trials": [_fields(ArchivedTrial, trial) | {"reports": reports[trial.id]} for trial in trials],
+            "trials": [_fields(ArchivedTrial, trial) | {"reports": reports[trial.id]} for trial in rows],
             "queue": [_fields(ArchivedPoint, row) for row in reserve.ready(tx, experiment) if row.revision is None],
             "engine_state": model.state if model else {},
         }
@@ -112,7 +114,7 @@ def _check_finite(state: Any, path: Path) -> None:
 
 def restore(tx: Transaction, archive: Archive, caller: Caller) -> NewExperiment:
     definition = archive.definitions[-1]
-    tx.lock_key(f"experiment {definition.name}")
+    stored.lock_name(tx, definition.name)
     if stored.find(tx, definition.name):
         raise Conflict(f"Experiment {definition.name!r} exists. Import under another name with ?name=, or delete it.")
     retired = tx.get(RetiredNameRow, definition.name)
@@ -121,16 +123,15 @@ def restore(tx: Transaction, archive: Archive, caller: Caller) -> NewExperiment:
     if retired and retired.uid != archive.uid and archive.trials:
         shift = max(retired.next_trial_id - min(trial.id for trial in archive.trials), 0)
     experiment = experiments.insert(tx, definition, caller, may_be_absent=definition.related)
-    if archive.uid and not tx.scalar(select(ExperimentRow.id).where(ExperimentRow.uid == archive.uid)):
+    if archive.uid and not stored.has_uid(tx, archive.uid):
         experiment.uid = archive.uid
     experiment.paused, experiment.created_at = archive.paused, archive.created_at.timestamp()
     experiment.revision = experiment.own_revision = max((trial.revision or 0 for trial in archive.trials), default=0)
     _restore_definitions(tx, experiment, archive.definitions[:-1])
     _restore_trials(tx, experiment, archive.trials, shift)
-    for point in archive.queue:
-        tx.add(SuggestionRow(experiment_id=experiment.id, **_offer(point, shift)))
+    Reserve.of(tx, experiment).add([SuggestionRow(experiment.id, **_offer(point, shift)) for point in archive.queue])
     if archive.engine_state:
-        tx.add(ModelRow(experiment_id=experiment.id, state=archive.engine_state, fitted_at=tx.now))
+        stored.store_model(tx, ModelRow(experiment.id, archive.engine_state, None, tx.now))
     ledger.revise(tx, experiment)
     return experiments.view(tx, experiment, NewExperiment)
 
@@ -144,10 +145,10 @@ def _restore_definitions(tx: Transaction, experiment: ExperimentRow, earlier: li
     experiments.record_definition(tx, experiment)
 
 
-def _restore_trials(tx: Transaction, experiment: ExperimentRow, trials: list[ArchivedTrial], shift: int) -> None:
+def _restore_trials(tx: Transaction, experiment: ExperimentRow, archived: list[ArchivedTrial], shift: int) -> None:
     objective = experiment.definition.objectives[0].name
     reports = []
-    for trial in trials:
+    for trial in archived:
         fields = _offer(trial, shift)
         curve = sorted(fields.pop("reports"), key=lambda report: report["step"])
         fields |= {
@@ -160,7 +161,7 @@ def _restore_trials(tx: Transaction, experiment: ExperimentRow, trials: list[Arc
             correction["corrected_at"] = correction["corrected_at"].timestamp()
         row = TrialRow(experiment_id=experiment.id, **fields)
         ledger.enter(tx, experiment, row)
-        tx.add(row)
+        trials.add(tx, row)
         experiment.next_trial_id = max(experiment.next_trial_id, row.id + 1)
         place = {"experiment_id": experiment.id, "trial_id": row.id}
         reports += [place | report | {"value": report["values"].get(objective)} for report in curve]

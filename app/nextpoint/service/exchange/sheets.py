@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
-from nextpoint.service import paging, telling
+from nextpoint.service import ledger, paging, telling
 from nextpoint.service.exchange import notices
 from nextpoint.service.exchange.comparing import DIGITS_SHOWN_AT_LEAST, changed, has_settings_of
 from nextpoint.service.exchange.matching import OPEN, Match, Matching
@@ -13,9 +13,9 @@ from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
 from nextpoint.spec.sheets import Effect, Ids, Imported, Repeats, Row, RowMatch, Sheet
 from nextpoint.spec.trials import Observation, Outside, Tell, Trial, TrialState
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, TrialRow
+from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
 
 _FAULTS_SPELLED_OUT = 5
 
@@ -28,16 +28,18 @@ def trials_for_export(
     tx: Transaction, name: str, states: list[TrialState], page: paging.PageRequest | None
 ) -> tuple[Definition, list[Trial]]:
     experiment = experiments.get(tx, name)
-    query = experiments.trials(experiment)
-    query = query.where(TrialRow.state.in_(states)) if states else query
-    rows = paging.fetch(tx, query, TrialRow.id, page)[0] if page else tx.scalars(query.order_by(TrialRow.id))
+    query = trials.of(experiment)
+    query = query.where(trials.c.state.in_(states)) if states else query
+    rows = (
+        paging.fetch(tx, query, trials.c.id, page, TRIALS)[0] if page else tx.fetch(TRIALS, query.order_by(trials.c.id))
+    )
     return experiment.definition, [Trial.model_validate(row) for row in rows]
 
 
 def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, repeats: Repeats) -> Imported:
     experiment = experiments.get(tx, name, lock=True)
-    trials = list(tx.scalars(experiments.trials(experiment).order_by(TrialRow.id)))
-    matching = Matching(experiment.definition, sheet, trials, ids, repeats)
+    earlier = trials.every(tx, experiment)
+    matching = Matching(experiment.definition, sheet, earlier, ids, repeats)
     faults, conflicts = list(sheet.faults), []
     effects: dict[int, Effect] = {}
     new: dict[int, Observation] = {}
@@ -68,19 +70,19 @@ def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, 
             "If every row is a new result, add ?ids=own&repeats=keep."
         )
         raise _by_row(Conflict, conflicts, way_out)
-    return _reply(sheet, matching, trials, effects, dict(zip(new, made, strict=True)))
+    return _reply(sheet, matching, earlier, effects, dict(zip(new, made, strict=True)))
 
 
 def _reply(
     sheet: Sheet, matching: Matching, earlier: list[TrialRow], effects: dict[int, Effect], added: dict[int, TrialRow]
 ) -> Imported:
     matches = matching.matches
-    trials = {row: match.trial for row, match in matches.items()} | added
+    by_row = {row: match.trial for row, match in matches.items()} | added
     rows = [
         RowMatch(
             row=row,
             effect=effect,
-            trial=trials[row].id if row in trials else None,
+            trial=by_row[row].id if row in by_row else None,
             matched_by=matches[row].by if row in matches else None,
         )
         for row, effect in effects.items()
@@ -93,7 +95,7 @@ def _reply(
         *notices.of_ids(matching, sheet, added),
         *notices.of_lookalikes(added, unmatched, any(match.repeats for match in matches.values())),
     ]
-    told = [trials[row] for row, effect in effects.items() if effect == "told"]
+    told = [by_row[row] for row, effect in effects.items() if effect == "told"]
     return Imported(trials=list(map(Trial.model_validate, [*told, *added.values()])), rows=rows, notices=said)
 
 
@@ -123,7 +125,7 @@ def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, 
         return "told"
     if match.repeats and trial.corrections:
         return "unchanged"
-    _fill_further_metrics(experiment.definition, trial, told)
+    _fill_further_metrics(experiment, trial, told)
     held = trial.parameters | _result(trial)
     if match.repeats:
         differences = {name: value for name, value in _result(told).items() if name not in held}
@@ -138,13 +140,14 @@ def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, 
     return "unchanged"
 
 
-def _fill_further_metrics(definition: Definition, trial: TrialRow, told: Tell) -> None:
+def _fill_further_metrics(experiment: ExperimentRow, trial: TrialRow, told: Tell) -> None:
     """A growing sheet may gain a column. The model does not read these, so no result changes."""
     held = trial.values or {}
-    known = {*held, *definition.required_metrics}
+    known = {*held, *experiment.definition.required_metrics}
     further = {name: value for name, value in (told.values or {}).items() if name not in known}
     if further and len(held) + len(further) <= limits.METRICS:
         trial.values = held | further
+        ledger.note_change(experiment, trial)
 
 
 def _result(result: Tell | TrialRow) -> Point:

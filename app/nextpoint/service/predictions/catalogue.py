@@ -57,6 +57,7 @@ class Collection(Generic[Full]):
 
     def page(self, tx: Transaction, page: PageRequest) -> dict[str, Any]:
         query = select(ArtifactRow).where(ArtifactRow.collection == self.key)
+        rows: list[ArtifactRow]
         rows, cursor = paging.fetch(tx, query, ArtifactRow.name, page)
         return {self.key: [self.listed(**_identity(row), **row.summary) for row in rows], "next": cursor}
 

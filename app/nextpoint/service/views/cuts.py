@@ -10,9 +10,9 @@ from nextpoint.service.context import Service
 from nextpoint.service.readings import Fitted
 from nextpoint.spec.charts import ChartOptions, Cut, Viewpoint
 from nextpoint.spec.definition import Definition
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, TrialRow
+from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
 
 MOST_SLICES = 12
 JOB = "nextpoint.engine.insights.sections:sections"
@@ -63,15 +63,15 @@ def _metric(definition: Definition, options: ChartOptions) -> str:
 
 def _viewpoint(tx: Transaction, name: str, trial_id: int | None, device: str) -> tuple[Fitted, Viewpoint]:
     experiment = experiments.get(tx, name)
-    trial = _best(tx, experiment) if trial_id is None else experiments.get_trial(tx, experiment, trial_id)
+    trial = _best(tx, experiment) if trial_id is None else trials.get(tx, experiment, trial_id)
     looks_back = trial_id is not None and trial.source == "model" and bool(trial.observations_seen)
     revision = _revision_at_ask(tx, experiment, trial) if looks_back else experiment.model_revision
     snapshot = snapshots.read(tx, experiment, device, up_to=revision)
     if looks_back:
         # The trial itself is left out: an acquisition is lowest where a trial is running.
-        unfinished = (TrialRow.state == "running") | (TrialRow.revision > revision)
-        earlier = experiments.trials(experiment).where(TrialRow.id < trial.id, unfinished).order_by(TrialRow.id)
-        pending = list(tx.scalars(earlier.with_only_columns(TrialRow.parameters)))
+        unfinished = (trials.c.state == "running") | (trials.c.revision > revision)
+        earlier = trials.of(experiment).where(trials.c.id < trial.id, unfinished).order_by(trials.c.id)
+        pending = list(tx.scalars(earlier.with_only_columns(trials.c.parameters)))
         snapshot = replace(snapshot, history=replace(snapshot.history, pending=pending))
     anchor = (looks_back and trial.suggested_parameters) or trial.parameters
     return Fitted(snapshot, stale=False), Viewpoint(trial.id, anchor, revision, snapshot.history.pending, looks_back)
@@ -79,22 +79,22 @@ def _viewpoint(tx: Transaction, name: str, trial_id: int | None, device: str) ->
 
 def _best(tx: Transaction, experiment: ExperimentRow) -> TrialRow:
     """Failing a best trial, any completed one. An integral's is where the integrand is highest."""
-    score = TrialRow.score
+    score = trials.c.score
     if experiment.definition.integral and experiment.definition.objectives[0].sign < 0:
         score = -score  # type: ignore[assignment]
-    completed = experiments.trials(experiment).where(TrialRow.state == "completed")
-    trial = tx.scalar(completed.order_by(score.asc().nulls_last(), TrialRow.id).limit(1))
-    if trial is None:
+    completed = trials.of(experiment).where(trials.c.state == "completed")
+    found = tx.fetch(TRIALS, completed.order_by(score.asc().nulls_last(), trials.c.id).limit(1))
+    if not found:
         raise Conflict("No trial has completed yet.")
-    return trial
+    return found[0]
 
 
 def _revision_at_ask(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> int:
     """The revision of the last result that the model behind a trial had seen."""
-    revisions = experiments.trials(experiment).with_only_columns(TrialRow.revision)
-    completed = revisions.where(TrialRow.state == "completed").order_by(TrialRow.revision)
+    revisions = trials.of(experiment).with_only_columns(trials.c.revision)
+    completed = revisions.where(trials.c.state == "completed").order_by(trials.c.revision)
     first_unseen = tx.scalar(completed.offset(trial.observations_seen).limit(1))
-    before = revisions.where(TrialRow.finished_at <= trial.created_at, TrialRow.id < trial.id)
+    before = revisions.where(trials.c.finished_at <= trial.created_at, trials.c.id < trial.id)
     if first_unseen is not None:
-        before = before.where(TrialRow.revision < first_unseen)
-    return tx.scalar(before.with_only_columns(func.max(TrialRow.revision))) or 0
+        before = before.where(trials.c.revision < first_unseen)
+    return tx.scalar(before.with_only_columns(func.max(trials.c.revision))) or 0

@@ -9,20 +9,20 @@ from nextpoint.spec import limits
 from nextpoint.spec.dashboard import TABLE_ROWS, ListQuery, Status, Summaries, Summary
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.trials import Trial
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
+from nextpoint.store.tables import EXPERIMENTS, TRIALS, ExperimentRow, ReportRow
 
 
 def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
     """The most recently active first."""
-    chosen = [ExperimentRow.name.icontains(query.filter.strip(), autoescape=True)]
+    chosen = [EXPERIMENTS.c.name.icontains(query.filter.strip(), autoescape=True)]
     if caller.experiment:
-        chosen.append(ExperimentRow.name == caller.experiment)
-    ordered = select(ExperimentRow).where(*chosen).order_by(ExperimentRow.updated_at.desc(), ExperimentRow.name)
+        chosen.append(EXPERIMENTS.c.name == caller.experiment)
+    ordered = EXPERIMENTS.select.where(*chosen).order_by(EXPERIMENTS.c.updated_at.desc(), EXPERIMENTS.c.name)
     return Summaries(
-        summaries=[_summary(tx, row) for row in tx.scalars(ordered.offset(query.offset).limit(TABLE_ROWS)).all()],
-        matching=tx.execute(select(func.count(ExperimentRow.id)).where(*chosen)).scalar_one(),
+        summaries=[_summary(tx, row) for row in tx.fetch(EXPERIMENTS, ordered.offset(query.offset).limit(TABLE_ROWS))],
+        matching=tx.execute(select(func.count(EXPERIMENTS.c.id)).where(*chosen)).scalar_one(),
         now=tx.now,
     )
 
@@ -30,19 +30,19 @@ def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
 def _summary(tx: Transaction, experiment: ExperimentRow) -> Summary:
     workers = 0
     if experiment.counts.get("running"):
-        running = experiments.trials(experiment).where(TrialRow.state == "running")
-        workers = tx.execute(running.with_only_columns(func.count(TrialRow.worker.distinct()))).scalar_one()
+        running = trials.of(experiment).where(trials.c.state == "running")
+        workers = tx.execute(running.with_only_columns(func.count(trials.c.worker.distinct()))).scalar_one()
     return Summary(experiment=view(tx, experiment, Experiment), workers=workers, asked=experiment.asked)
 
 
 def status(tx: Transaction, name: str) -> Status:
     experiment = experiments.get(tx, name)
-    trials = experiments.trials(experiment)
-    rows = tx.scalars(trials.where(TrialRow.state == "running").order_by(TrialRow.id).limit(limits.ASK_COUNT))
+    own = trials.of(experiment)
+    rows = tx.fetch(TRIALS, own.where(trials.c.state == "running").order_by(trials.c.id).limit(limits.ASK_COUNT))
     running = [Trial.model_validate(row) for row in rows]
-    best = experiments.best_trial(tx, experiment)
+    best = trials.best(tx, experiment)
     # Bounded, so that a long import is not walked through each time.
-    recent = trials.where(TrialRow.id >= experiment.next_trial_id - limits.PAGE, TrialRow.source == "model")
+    recent = own.where(trials.c.id >= experiment.next_trial_id - limits.PAGE, trials.c.source == "model")
     steps = sum(trial.last_report.step + 1 for trial in running if trial.last_report)
     any_report = select(ReportRow.step).where(ReportRow.experiment_id == experiment.id).limit(1)
     return Status(
@@ -50,7 +50,7 @@ def status(tx: Transaction, name: str) -> Status:
         best=Trial.model_validate(best) if best else None,
         running=running,
         last_trial=max(experiment.next_trial_id - 1, 0),
-        newest_suggested=tx.scalar(recent.with_only_columns(TrialRow.id).order_by(TrialRow.id.desc()).limit(1)),
+        newest_suggested=tx.scalar(recent.with_only_columns(trials.c.id).order_by(trials.c.id.desc()).limit(1)),
         has_curves=tx.scalar(any_report) is not None,
         model_error=experiment.round_error,
         version=str((experiment.uid, *trials_version(experiment), steps)),

@@ -8,17 +8,24 @@ from sqlalchemy import select
 from nextpoint.service import ledger
 from nextpoint.spec.charts import MOST_CURVES, Record, Story
 from nextpoint.spec.trials import Curve, Progress
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Database, Transaction
-from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
+from nextpoint.store.tables import ExperimentRow, ReportRow
 
 MOST_KEPT = 3
 
 database = cache(Database)
 _kept: dict[str, tuple[tuple[int, ...], list[Record]]] = {}
 _COLUMNS = (
-    *(TrialRow.id, TrialRow.state, TrialRow.parameters, TrialRow.values.label("told"), TrialRow.cost, TrialRow.worker),
-    *(TrialRow.source, TrialRow.created_at, TrialRow.finished_at, TrialRow.revision, TrialRow.score),
+    *(
+        trials.c.id,
+        trials.c.state,
+        trials.c.parameters,
+        trials.c.told_values.label("told"),
+        trials.c.cost,
+        trials.c.worker,
+    ),
+    *(trials.c.source, trials.c.created_at, trials.c.finished_at, trials.c.revision, trials.c.score),
 )
 
 
@@ -33,7 +40,7 @@ def read(tx: Transaction, name: str) -> Story:
     experiment = experiments.get(tx, name)
     version, records = _kept.pop(experiment.uid, ((), []))
     if version != trials_version(experiment):
-        rows = tx.execute(experiments.trials(experiment).with_only_columns(*_COLUMNS).order_by(TrialRow.id))
+        rows = tx.execute(trials.of(experiment).with_only_columns(*_COLUMNS).order_by(trials.c.id))
         records = [
             Record(
                 id=row.id,
@@ -59,9 +66,9 @@ def read(tx: Transaction, name: str) -> Story:
 def curves(tx: Transaction, name: str) -> list[Curve]:
     """Of the latest trials that reported, and of the best."""
     experiment = experiments.get(tx, name)
-    reported = experiments.trials(experiment).where(TrialRow.last_report.is_not(None)).with_only_columns(TrialRow.id)
-    ids = list(tx.scalars(reported.order_by(TrialRow.id.desc()).limit(MOST_CURVES)))
-    if best := experiments.best_trial(tx, experiment):
+    reported = trials.of(experiment).where(trials.c.last_report.is_not(None)).with_only_columns(trials.c.id)
+    ids = list(tx.scalars(reported.order_by(trials.c.id.desc()).limit(MOST_CURVES)))
+    if best := trials.best(tx, experiment):
         ids.append(best.id)
     query = select(ReportRow.trial_id, ReportRow.step, ReportRow.values)
     query = query.where(ReportRow.experiment_id == experiment.id, ReportRow.trial_id.in_(ids))
