@@ -1,27 +1,33 @@
-"""python -m benchmarks.load {crowd,faults,speed,scale,schema}. Exits with 1 when a promise is broken."""
+"""python -m benchmarks.load COMMAND. Exits with 1 when a promise is broken."""
 
 import signal
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import ExitStack
-from typing import Annotated, get_args
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, get_args
 
 import numpy as np
 import typer
+import uvloop
 
-from benchmarks.load import crowd, faults, latency, scale, schema
-from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, deploy, throwaway_postgres
+from benchmarks.load import capacity, crowd, faults, importing, scale, schema
+from benchmarks.load.deployment import AS_SHIPPED, DatabaseKind, Deployment, deploy, throwaway_postgres
 from benchmarks.markdown import print_table
 from benchmarks.race.problems import PROBLEMS
 from benchmarks.server import wait_for_rest
 
 PROBLEM = "hartmann6"
 QUICK_WORKERS, QUICK_TRIALS = 16, 300
-SLOW_WORKERS = 256
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
-Workers = Annotated[int, typer.Option(min=1, max=1_024)]
+Workers = Annotated[int, typer.Option(min=1, max=4_096)]
+Seconds = Annotated[float, typer.Option(min=1, max=600)]
+Databases = Annotated[list[str] | None, typer.Option("--database", help="sqlite or postgres. Left out, both.")]
+Beside = Annotated[Path | None, typer.Option(exists=True, help="A checkout of another version, to measure as well.")]
 
 
 def _conclude(violations: Iterable[str]) -> None:
@@ -29,9 +35,92 @@ def _conclude(violations: Iterable[str]) -> None:
         raise SystemExit("\n".join(["Broken promises:", *found]))
 
 
-def _percentiles(values: Iterable[float], levels: Iterable[float], digits: int = 1) -> str:
-    values = list(values)
-    return " / ".join(f"{np.percentile(values, level):.{digits}f}" for level in levels) if values else "none"
+def _compare(
+    title: str,
+    measure: Callable[[Deployment], Coroutine[Any, Any, capacity.Figures]],
+    databases: list[str] | None,
+    beside: Path | None,
+) -> None:
+    """A column for each database and version, each from a new server at its defaults."""
+    columns = {}
+    for kind in get_args(DatabaseKind):
+        for checkout in [None, *[beside] * bool(beside)] if kind in (databases or [kind]) else ():
+            with deploy(kind, checkout=checkout, **AS_SHIPPED) as deployment:
+                assert deployment.token
+                wait_for_rest(deployment.servers[0])
+                label = f"{kind}, {checkout.name}" if checkout else kind
+                columns[label] = uvloop.run(measure(deployment))
+                print(label, columns[label], file=sys.stderr)
+    rows = [[label, *(column[label] for column in columns.values())] for label in next(iter(columns.values()), ())]
+    print_table(title, ["", *columns], rows)
+
+
+@app.command("throughput")
+def run_throughput(
+    workers: Workers = 64, seconds: Seconds = 10, databases: Databases = None, beside: Beside = None
+) -> None:
+    """Trials a second, with instant evaluations."""
+    measure = partial(capacity.throughput, workers=workers, seconds=seconds)
+    _compare(f"{workers} workers for {seconds:g} s", measure, databases, beside)
+
+
+@app.command("thousand")
+def run_thousand(
+    workers: Workers = 1_000, seconds: Seconds = 60, databases: Databases = None, beside: Beside = None
+) -> None:
+    """Workers whose trials take 10 to 30 s start together."""
+    measure = partial(capacity.thousand, workers=workers, seconds=seconds)
+    _compare(f"{workers:,} workers for {seconds:g} s", measure, databases, beside)
+
+
+@app.command("neighbours")
+def run_neighbours(
+    experiments: Workers = 200, seconds: Seconds = 50, databases: Databases = None, beside: Beside = None
+) -> None:
+    """Small experiments, alone and beside one with 20,000 results."""
+    measure = partial(capacity.neighbours, experiments=experiments, seconds=seconds)
+    _compare(f"{experiments} experiments for {seconds:g} s", measure, databases, beside)
+
+
+@app.command("import")
+def run_import(
+    rows: Annotated[int, typer.Option(min=1, max=100_000)] = 100_000,
+    table: Annotated[bool, typer.Option(help="Send CSV in place of JSON.")] = False,
+    databases: Databases = None,
+    beside: Beside = None,
+) -> None:
+    """One large import, while another experiment reports."""
+    measure = partial(importing.run, rows=rows, as_table=table)
+    _compare(f"An import of {rows:,} results as {'CSV' if table else 'JSON'}", measure, databases, beside)
+
+
+@app.command("quality")
+def run_quality(
+    problems: Annotated[list[str] | None, typer.Argument(help="Of the race's, with floats only.")] = None,
+    running: Annotated[list[int] | None, typer.Option(min=1, max=1_000, help="Left out, 64 and 256.")] = None,
+    seeds: Annotated[int, typer.Option(min=1, max=20)] = 3,
+    wait: Annotated[float, typer.Option(min=0, max=600)] = 30,
+    database: DatabaseKind = "sqlite",
+    beside: Beside = None,
+) -> None:
+    """Regret after 1,000 trials in a crowd, beside Optuna's TPE with constant_liar."""
+    from benchmarks.load import quality
+
+    rows = []
+    with ExitStack() as stack:
+        checkouts = [None, *[beside] * bool(beside)]
+        deployments = [stack.enter_context(deploy(database, checkout=each, **AS_SHIPPED)) for each in checkouts]
+        for name, crowd_size in product(problems or [PROBLEM], running or [64, 256]):
+            regrets = []
+            for seed in range(seeds):
+                problem = PROBLEMS[name].instance(seed)
+                options = {"running": crowd_size, "trials": 1_000, "seed": seed}
+                bests = [uvloop.run(quality.served(each, problem, wait=wait, **options)) for each in deployments]
+                regrets.append(np.array([*bests, quality.tpe(problem, **options)]) - problem.optimum)
+                print(name, crowd_size, seed, regrets[-1], file=sys.stderr)
+            rows.append([name, crowd_size, *(f"{regret:.2g}" for regret in np.median(regrets, axis=0))])
+    header = ["problem", "running", *(each.name if each else "nextpoint" for each in checkouts), "TPE"]
+    print_table(f"Median regret of {seeds} seeds", header, rows)
 
 
 @app.command("crowd")
@@ -84,10 +173,9 @@ def run_faults(
 def run_speed(
     seeds: Annotated[int, typer.Option(min=1, max=20)] = 3,
     peer_seeds: Annotated[int, typer.Option(min=0, max=20, help="Optuna takes about a minute for each.")] = 1,
-    seconds: Annotated[float, typer.Option(min=5, max=600, help="How long the slow workers run.")] = 30,
 ) -> None:
-    """16 workers with instant evaluations, beside Optuna's GPSampler; then 256 with evaluations of 5 s."""
-    rows, violations, outcomes = [], [], {}
+    """16 workers with instant evaluations, beside Optuna's GPSampler."""
+    rows, violations = [], []
     instances = [PROBLEMS[PROBLEM].instance(seed) for seed in range(max(seeds, peer_seeds))]
 
     def note(method: str, seed: int, taken: float, best: float) -> None:
@@ -102,12 +190,6 @@ def run_speed(
                 quick = crowd.run(deployment, QUICK_WORKERS, instance.true_value, **definition)
                 note(f"nextpoint, {kind}", seed, quick.seconds, min(row.score for row in quick.stored.trials))
                 violations += quick.violations
-            wait_for_rest(deployment.servers[0])
-            outcomes[kind] = latency.run(deployment, workers=SLOW_WORKERS, seconds=seconds, seed=0)
-            violations += outcomes[kind].violations
-    columns = [_latency_figures(outcome) for outcome in outcomes.values()]
-    figures = [[label, *(column[label] for column in columns)] for label in columns[0]]
-    print_table(f"{SLOW_WORKERS} workers for {seconds:g} s", ["", *outcomes], figures)
     if peer_seeds:
         from benchmarks.load import optuna_peer
 
@@ -118,17 +200,6 @@ def run_speed(
                 note("Optuna GPSampler, postgres", seed, *result)
     print_table(f"{QUICK_WORKERS} workers, {QUICK_TRIALS} trials", ["method", "seed", "seconds", "regret"], rows)
     _conclude(violations)
-
-
-def _latency_figures(outcome: latency.Outcome) -> dict[str, object]:
-    return {
-        "trials": len(outcome.tell_seconds),
-        "tell, ms: p50 / p99 / most": _percentiles(np.multiply(outcome.tell_seconds, 1000), (50, 99, 100), 0),
-        "ask, ms: p50 / p99 / most": _percentiles(np.multiply(outcome.ask_seconds, 1000), (50, 99, 100), 0),
-        "fallbacks": f"{outcome.fallback_share:.1%}",
-        "model's age, s: p50 / p99": _percentiles(outcome.model_ages, (50, 99)),
-        "results that it lacked: p50 / p99": _percentiles(outcome.results_behind, (50, 99), 0),
-    }
 
 
 @app.command("scale")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,6 +62,11 @@ class Deployment:
     postgres: Postgres | None = None
     dask: Dask | None = None
 
+    @cached_property
+    def token(self) -> str:
+        command = [*self.servers[0].program, "token", "create", "load", "--database", self.database]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
     def failures(self) -> list[str]:
         """The tracebacks behind any 500."""
         lines = [line for server in self.servers for line in server.log.read_text().splitlines()]
@@ -80,8 +86,10 @@ def throwaway_postgres() -> Iterator[Postgres]:
 
 
 @contextmanager
-def deploy(kind: DatabaseKind, *, replicas: int = 1, dask_workers: int = 0, **settings: Any) -> Iterator[Deployment]:
-    """The replicas start, and migrate the empty database, at the same moment."""
+def deploy(
+    kind: DatabaseKind, *, replicas: int = 1, dask_workers: int = 0, checkout: Path | None = None, **settings: Any
+) -> Iterator[Deployment]:
+    """The replicas start, and migrate the empty database, at the same moment. `checkout` holds another version."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nextpoint-load-")))
         postgres = stack.enter_context(throwaway_postgres()) if kind == "postgres" else None
@@ -95,6 +103,8 @@ def deploy(kind: DatabaseKind, *, replicas: int = 1, dask_workers: int = 0, **se
             settings["dask_scheduler"] = dask.address
         servers = [Server(database, folder, **settings) for _ in range(replicas)]
         for server in servers:
+            if checkout:
+                server.program = ("env", f"PYTHONPATH={checkout.resolve() / 'app'}", *server.program)
             server.launch()
             stack.push(server)
         for server in servers:

@@ -1,4 +1,4 @@
-"""Workers tune while processes are killed and replies are lost."""
+"""Workers tune while processes are killed, connections are cut and the disk is full."""
 
 import itertools
 import random
@@ -7,9 +7,12 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
+import psycopg
 
 from benchmarks.load import tuner
 from benchmarks.load.deployment import Deployment, children, kill
@@ -27,8 +30,9 @@ RESULTS_BETWEEN_FAULTS = 4
 # After this many faults the model must be learning again. In between, faults overlap with recovery.
 FAULTS_BETWEEN_RECOVERIES = 20
 REPLIES_LOST_AT_ONCE = 5
-# Recovering from the others takes seconds of imports.
-TWICE_AS_OFTEN = ("tuning worker", "lost replies", "PostgreSQL")
+FULL_DISK_SECONDS = 0.3
+# How often each comes, in turns. Recovering from the rarer ones takes seconds of imports.
+SHARES = {"lost replies": 4, "cut connections": 4, "full disk": 4, "cut database connections": 3, "PostgreSQL": 2}
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,21 @@ class _Run:
             "compute process": self.kill_compute_process,
             "tuning worker": self.kill_tuner,
             "lost replies": self.lose_replies,
+            "cut connections": self.proxy.cut,
         }
         if self.deployment.postgres:
             kinds["PostgreSQL"] = self.crash_postgres
+            kinds["cut database connections"] = self.cut_database_connections
+        elif sys.platform == "linux":
+            kinds["full disk"] = self.fill_disk
         if self.deployment.dask:
             kinds["Dask worker"] = self.kill_dask_worker
         return kinds
 
-    def journals(self) -> dict[str, Journal]:
-        """By experiment."""
-        return {path.stem: Journal(path) for path in self.deployment.folder.glob("faults-*.jsonl")}
+    def journals(self, first: int = 0) -> dict[str, Journal]:
+        """By experiment, from the one with this number on."""
+        paths = (self.deployment.folder / f"faults-{number}.jsonl" for number in itertools.count(first))
+        return {path.stem: Journal(path) for path in itertools.takewhile(Path.exists, paths)}
 
     def start_tuner(self, resumed: str | None = None) -> None:
         name = resumed or f"w{next(self._numbers)}"
@@ -99,6 +108,21 @@ class _Run:
         postgres.stop()
         postgres.start()
 
+    def cut_database_connections(self) -> None:
+        others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        with psycopg.connect(self.deployment.database) as connection:
+            connection.execute(f"SELECT pg_terminate_backend(pid) {others}")
+
+    def fill_disk(self) -> None:
+        """For a moment, the server may write no byte to any file."""
+        process = psutil.Process(self.deployment.servers[0].process.pid)
+        roomy = process.rlimit(psutil.RLIMIT_FSIZE)
+        process.rlimit(psutil.RLIMIT_FSIZE, (0, roomy[1]))
+        time.sleep(FULL_DISK_SECONDS)
+        for each in [process, *process.children()]:
+            with suppress(psutil.NoSuchProcess):
+                each.rlimit(psutil.RLIMIT_FSIZE, roomy)
+
     def lose_replies(self) -> None:
         goal = self.proxy.dropped + REPLIES_LOST_AT_ONCE
         self.proxy.to_drop.release(REPLIES_LOST_AT_ONCE)
@@ -106,7 +130,9 @@ class _Run:
 
     def await_progress(self, *, learning: bool) -> None:
         """Until results come again. With `learning`, also until a suggestion's model has seen one of them."""
-        before = Counter({name: len(journal.read("told")) for name, journal in self.journals().items()})
+        # Experiments follow one another, so new results come only in the latest few.
+        first = max(len(self.journals()) - 3, 0)
+        before = Counter({name: len(journal.read("told")) for name, journal in self.journals(first).items()})
 
         def has_progressed() -> bool:
             time.sleep(0.2)
@@ -118,7 +144,7 @@ class _Run:
             ended = {name: process.returncode for name, process in processes.items() if process.poll() is not None}
             assert not ended, f"these ended by themselves: {ended}"
             results, has_learnt = 0, False
-            for name, journal in self.journals().items():
+            for name, journal in self.journals(first).items():
                 events = journal.read("told", "asked")
                 results += sum(event["kind"] == "told" for event in events) - before[name]
                 has_learnt |= any(
@@ -141,7 +167,7 @@ def run(deployment: Deployment, *, faults: int, workers: int, seed: int) -> Outc
     with closing(Proxy([server.port for server in deployment.servers])) as proxy:
         state = _Run(deployment, proxy, seed)
         kinds = state.kinds()
-        mix = [*kinds, *(kind for kind in kinds if kind in TWICE_AS_OFTEN)]
+        mix = [kind for turn in range(max(SHARES.values())) for kind in kinds if turn < SHARES.get(kind, 1)]
         order = list(itertools.islice(itertools.cycle(mix), faults))
         state.rng.shuffle(order)
         try:

@@ -1,4 +1,4 @@
-"""A load balancer on loopback that can lose a reply after the server has sent it."""
+"""A load balancer on loopback that can lose a reply after the server has sent it, or cut every connection."""
 
 import itertools
 import select
@@ -19,7 +19,13 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.to_drop = threading.Semaphore(0)
         self.dropped = 0
+        self.clients: set[socket.socket] = set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def cut(self) -> None:
+        for client in list(self.clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self.shutdown()
@@ -28,6 +34,12 @@ class Proxy(socketserver.ThreadingTCPServer):
 
 class _Relay(socketserver.BaseRequestHandler):
     server: Proxy
+
+    def setup(self) -> None:
+        self.server.clients.add(self.request)
+
+    def finish(self) -> None:
+        self.server.clients.discard(self.request)
 
     def handle(self) -> None:
         client = self.request

@@ -23,9 +23,9 @@ def test_replicas_that_start_together_serve_a_crowd_and_lose_nothing_to_faults(p
         assert len(together.stored.trials) == 80
         assert sum(metric(server, "nextpoint_job_seconds_count") for server in deployment.servers)
 
-        outcome = faults.run(deployment, faults=6, workers=4, seed=0)
+        outcome = faults.run(deployment, faults=8, workers=4, seed=0)
     assert outcome.violations == []
-    assert len(outcome.faults) == 6
+    assert len(outcome.faults) == 8
 
 
 def lose_a_result(trials, journal):
