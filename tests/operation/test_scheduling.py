@@ -8,9 +8,11 @@ from contextlib import asynccontextmanager
 import pytest
 
 from nextpoint.compute.process import JobLost
-from nextpoint.service import experiments, rounds, telling
 from nextpoint.service.access import Caller
 from nextpoint.service.context import Service
+from nextpoint.service.lifecycle import experiments
+from nextpoint.service.suggestions import rounds
+from nextpoint.service.workers import telling
 from nextpoint.settings import Settings
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.trials import Ask, Tell

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import func, select
 
 from nextpoint.errors import Invalid, Unavailable
-from nextpoint.service import idempotency
+from nextpoint.service.commits import idempotency
 from nextpoint.store.database import Database
 from nextpoint.store.migrate import migrate
 from nextpoint.store.replies import ReplyRow

@@ -8,8 +8,8 @@ from fastapi import Depends, Header, Path, Query, Request
 
 from nextpoint.api.routing import bounded_body
 from nextpoint.service.access import Caller, Role
+from nextpoint.service.commits.idempotency import Once
 from nextpoint.service.context import Service
-from nextpoint.service.idempotency import Once
 from nextpoint.service.paging import PageRequest
 from nextpoint.spec import limits
 from nextpoint.spec.base import NAME_PATTERN

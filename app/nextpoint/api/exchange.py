@@ -10,8 +10,8 @@ from nextpoint.api.dependencies import Anyone, OnceKey, OutsideOption, Paging, P
 from nextpoint.api.problems import documented, invalid
 from nextpoint.api.routing import BODY_LIMIT, bounded_body, new_router, parse_json
 from nextpoint.errors import Invalid
-from nextpoint.service import telling, trials
 from nextpoint.service.exchange import archives, sheets
+from nextpoint.service.workers import telling, trials
 from nextpoint.spec import limits
 from nextpoint.spec.archives import Archive
 from nextpoint.spec.base import NAME_PATTERN

@@ -7,7 +7,7 @@ from fastapi import Response
 from nextpoint.api.dependencies import Admin, Anyone, OnceKey, Paging, PathName, Reader, TheService
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
-from nextpoint.service import edits, experiments
+from nextpoint.service.lifecycle import edits, experiments
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit, Experiment, ExperimentPage
 

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from nextpoint.compute.process import JobLost
 from nextpoint.errors import BadRequest, Fault, Invalid, NextpointError, Unavailable, full_disk, pointer
-from nextpoint.service.idempotency import Replay
+from nextpoint.service.commits.idempotency import Replay
 from nextpoint.spec.base import Reply, examples
 
 MEDIA_TYPE = "application/problem+json"

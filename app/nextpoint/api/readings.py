@@ -7,7 +7,7 @@ from fastapi import Query
 from nextpoint.api.dependencies import EXPERIMENT, OutsideOption, PathName, Reader, TheService, WaitOption
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
-from nextpoint.service import integrals, readings
+from nextpoint.service.insights import integrals, readings
 from nextpoint.spec.integrals import IntegralReport
 from nextpoint.spec.readings import (
     MOST_OPTIMUM_SAMPLES,

@@ -15,7 +15,7 @@ from nextpoint.api.dependencies import (
 )
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
-from nextpoint.service import leases, reporting, telling, trials
+from nextpoint.service.workers import leases, reporting, telling, trials
 from nextpoint.spec.trials import Ask, Asked, Correction, CurvePage, Enqueue, Queue, Report, Tell, Trial, Verdict
 
 router = new_router("trials", EXPERIMENT, 404)

@@ -10,14 +10,16 @@ import structlog
 
 from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool, Runner
 from nextpoint.errors import Busy, Invalid, Unavailable
-from nextpoint.service import asking, idempotency, leases, metrics
-from nextpoint.service.changes import Changes, current_signals
-from nextpoint.service.fallbacks import Fallbacks, Lacking
-from nextpoint.service.idempotency import Once
+from nextpoint.service import metrics
+from nextpoint.service.commits import idempotency
+from nextpoint.service.commits.changes import Changes, current_signals
+from nextpoint.service.commits.idempotency import Once
+from nextpoint.service.commits.transactions import Transactions
 from nextpoint.service.predictions import blobs
-from nextpoint.service.scheduler import Scheduler
-from nextpoint.service.transactions import Transactions
+from nextpoint.service.suggestions.scheduler import Scheduler
 from nextpoint.service.views.lane import ViewLane
+from nextpoint.service.workers import asking, leases
+from nextpoint.service.workers.fallbacks import Fallbacks, Lacking
 from nextpoint.settings import Settings
 from nextpoint.spec.trials import Ask, Asked
 from nextpoint.store import experiments, trials

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from sqlalchemy.exc import IntegrityError
 
 from nextpoint.errors import Unavailable
-from nextpoint.service import idempotency
-from nextpoint.service.idempotency import Once
+from nextpoint.service.commits import idempotency
+from nextpoint.service.commits.idempotency import Once
 from nextpoint.spec.base import Reply
 from nextpoint.store import experiments, replies
 from nextpoint.store.database import BUSY_SECONDS, READERS, Database, Transaction

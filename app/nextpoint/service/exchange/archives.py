@@ -8,8 +8,10 @@ from pydantic import BaseModel
 from sqlalchemy import delete, insert, select
 
 from nextpoint.errors import Conflict, Fault, Invalid, pointer
-from nextpoint.service import experiments, ledger, reserve, results
 from nextpoint.service.access import Caller
+from nextpoint.service.lifecycle import experiments, ledger
+from nextpoint.service.suggestions import reserve
+from nextpoint.service.workers import results
 from nextpoint.spec.archives import Archive, ArchivedPoint, ArchivedTrial
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition

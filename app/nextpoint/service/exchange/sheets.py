@@ -3,10 +3,12 @@
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
-from nextpoint.service import ledger, paging, telling
+from nextpoint.service import paging
 from nextpoint.service.exchange import notices
 from nextpoint.service.exchange.comparing import DIGITS_SHOWN_AT_LEAST, changed, has_settings_of
 from nextpoint.service.exchange.matching import OPEN, Match, Matching
+from nextpoint.service.lifecycle import ledger
+from nextpoint.service.workers import telling
 from nextpoint.spec import limits
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition

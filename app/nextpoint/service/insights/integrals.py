@@ -1,8 +1,8 @@
 """Reading the estimate of an integral experiment."""
 
 from nextpoint.errors import Conflict
-from nextpoint.service import readings
 from nextpoint.service.context import Service
+from nextpoint.service.insights import readings
 from nextpoint.spec.integrals import IntegralReport
 
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from nextpoint.compute.process import ComputeError
 from nextpoint.errors import Busy, Conflict, NotFound, Unavailable
-from nextpoint.service import pareto, relatives, snapshots
-from nextpoint.service.asking import FAILURES_BEFORE_FALLBACK
 from nextpoint.service.context import Service
+from nextpoint.service.insights import pareto
+from nextpoint.service.lifecycle import relatives
+from nextpoint.service.suggestions import snapshots
+from nextpoint.service.workers.asking import FAILURES_BEFORE_FALLBACK
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.points import checked_point

@@ -3,8 +3,9 @@
 from pydantic import ValidationError
 
 from nextpoint.errors import Invalid
-from nextpoint.service import experiments, ledger, relatives, results
 from nextpoint.service.access import Caller
+from nextpoint.service.lifecycle import experiments, ledger, relatives
+from nextpoint.service.workers import results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit, Experiment

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from nextpoint.errors import Conflict, Fault, pointer
-from nextpoint.service import budget, ledger, paging, relatives
+from nextpoint.service import paging
 from nextpoint.service.access import Caller
+from nextpoint.service.lifecycle import budget, ledger, relatives
 from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment

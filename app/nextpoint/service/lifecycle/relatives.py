@@ -5,8 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import delete
 
 from nextpoint.errors import Invalid
-from nextpoint.service import ledger
 from nextpoint.service.access import Caller
+from nextpoint.service.lifecycle import ledger
 from nextpoint.spec.fidelity_rules import why_unfit
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nextpoint.compute.histories import Changes, Outline
-from nextpoint.service import reserve
+from nextpoint.service.suggestions import reserve
 from nextpoint.spec import limits
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import point_key

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import fields
 from typing import Any
 
-from nextpoint.service import ledger
+from nextpoint.service.lifecycle import ledger
 from nextpoint.spec.base import Point
 from nextpoint.spec.parameters import identity
 from nextpoint.store.database import Transaction

@@ -7,8 +7,9 @@ only adds to the reserve: it needs no turn, and changes no state.
 from dataclasses import dataclass, replace
 
 from nextpoint.compute.histories import Outline, Seen
-from nextpoint.service import budget, ledger, reserve, snapshots
-from nextpoint.service.publishing import Plan, add_to_reserve
+from nextpoint.service.lifecycle import budget, ledger
+from nextpoint.service.suggestions import reserve, snapshots
+from nextpoint.service.suggestions.publishing import Plan, add_to_reserve
 from nextpoint.spec import limits
 from nextpoint.spec.work import Demand, History, Round
 from nextpoint.store import experiments

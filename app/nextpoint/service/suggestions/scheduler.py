@@ -16,9 +16,10 @@ import structlog
 from nextpoint.compute.histories import Changes, Seen
 from nextpoint.compute.pool import Pool, Runner
 from nextpoint.errors import Unavailable
-from nextpoint.service import metrics, rounds, snapshots
-from nextpoint.service.publishing import Plan
-from nextpoint.service.transactions import Transactions
+from nextpoint.service import metrics
+from nextpoint.service.commits.transactions import Transactions
+from nextpoint.service.suggestions import rounds, snapshots
+from nextpoint.service.suggestions.publishing import Plan
 from nextpoint.settings import Settings
 from nextpoint.spec import limits
 from nextpoint.spec.work import Round

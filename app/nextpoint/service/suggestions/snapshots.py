@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from nextpoint.compute.histories import NOTHING, Changes, Histories, Outline, Seen
-from nextpoint.service import ledger
+from nextpoint.service.lifecycle import ledger
 from nextpoint.spec.work import Relative, Snapshot
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from nextpoint.service import integrals, readings
 from nextpoint.service.context import Service
+from nextpoint.service.insights import integrals, readings
 from nextpoint.service.predictions import use_cases
 from nextpoint.service.views import cuts
 from nextpoint.service.views.status import model_version

@@ -5,9 +5,10 @@ from dataclasses import replace
 from sqlalchemy import func
 
 from nextpoint.errors import Conflict, Invalid
-from nextpoint.service import readings, snapshots
 from nextpoint.service.context import Service
-from nextpoint.service.readings import Fitted
+from nextpoint.service.insights import readings
+from nextpoint.service.insights.readings import Fitted
+from nextpoint.service.suggestions import snapshots
 from nextpoint.spec.charts import ChartOptions, Cut, Viewpoint
 from nextpoint.spec.definition import Definition
 from nextpoint.store import experiments, trials

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from nextpoint.service.access import Caller
-from nextpoint.service.experiments import view
+from nextpoint.service.lifecycle.experiments import view
 from nextpoint.service.views.stories import trials_version
 from nextpoint.spec import limits
 from nextpoint.spec.dashboard import TABLE_ROWS, ListQuery, Status, Summaries, Summary

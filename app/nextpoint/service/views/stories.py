@@ -5,7 +5,7 @@ from itertools import groupby
 
 from sqlalchemy import select
 
-from nextpoint.service import ledger
+from nextpoint.service.lifecycle import ledger
 from nextpoint.spec.charts import MOST_CURVES, Record, Story
 from nextpoint.spec.trials import Curve, Progress
 from nextpoint.store import experiments, trials

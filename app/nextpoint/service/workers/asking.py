@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from nextpoint.errors import NotFound
-from nextpoint.service import budget, fallbacks, leases, ledger, relatives, reserve
-from nextpoint.service.fallbacks import Drawn, Lacking
+from nextpoint.service.lifecycle import budget, ledger, relatives
+from nextpoint.service.suggestions import reserve
+from nextpoint.service.workers import fallbacks, leases
+from nextpoint.service.workers.fallbacks import Drawn, Lacking
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import checked_part, point_key
 from nextpoint.spec.trials import Ask, Asked, Trial

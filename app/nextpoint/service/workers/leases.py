@@ -3,7 +3,8 @@
 from typing import Any
 
 from nextpoint.errors import Conflict
-from nextpoint.service import ledger, reserve
+from nextpoint.service.lifecycle import ledger
+from nextpoint.service.suggestions import reserve
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import is_inside
 from nextpoint.spec.trials import Trial

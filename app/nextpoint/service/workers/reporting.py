@@ -3,7 +3,9 @@
 from sqlalchemy import select
 
 from nextpoint.errors import Conflict, Invalid
-from nextpoint.service import leases, ledger, paging, results, stopping
+from nextpoint.service import paging
+from nextpoint.service.lifecycle import ledger
+from nextpoint.service.workers import leases, results, stopping
 from nextpoint.spec.trials import Curve, CurvePage, Progress, Report, Verdict
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction

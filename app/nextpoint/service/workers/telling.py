@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, OutsideSpace
-from nextpoint.service import leases, ledger, reserve, results
+from nextpoint.service.lifecycle import ledger
+from nextpoint.service.suggestions import reserve
+from nextpoint.service.workers import leases, results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown

@@ -1,7 +1,9 @@
 """Reading trials, and queueing points to run next."""
 
 from nextpoint.errors import NotFound
-from nextpoint.service import ledger, paging, reserve
+from nextpoint.service import paging
+from nextpoint.service.lifecycle import ledger
+from nextpoint.service.suggestions import reserve
 from nextpoint.spec.points import checked_point, point_key
 from nextpoint.spec.trials import Enqueue, Outside, Queue, Queued, Trial, TrialPage, TrialState
 from nextpoint.store import experiments, trials

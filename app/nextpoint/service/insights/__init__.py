@@ -1,0 +1,1 @@
+"""What an experiment has found: predictions, the best point, the Pareto front, an integral."""

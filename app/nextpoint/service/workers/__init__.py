@@ -1,0 +1,1 @@
+"""What workers do with trials: ask, report, tell and hold leases."""
