@@ -12,7 +12,14 @@ from tests.api.calls import X, checked
 from tests.dashboard.browsing import open_tab, press, visit
 from tests.servers import Server
 
-TOKENS = {"admin": ("admin", None), "read": ("read", None), "held": ("worker", "mine"), "revoked": ("read", None)}
+TOKENS = {
+    "admin": ("admin", None),
+    "read": ("read", None),
+    "held": ("worker", "mine"),
+    "revoked": ("read", None),
+    "runner": ("runner", None, ["mi*"]),
+    "team": ("admin", None, ["shared", "mi*"]),
+}
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +87,29 @@ def test_each_role_is_offered_what_it_may_do(page, guarded, experiments):
     open_tab(page, "Ask and tell")
     expect(page.get_by_role("button", name="Ask", exact=True)).to_be_visible()
     expect(page.get_by_role("link", name="Predictions")).to_have_count(0)
+
+
+def test_a_team_is_offered_its_own_things_and_names(page, guarded, experiments):
+    visit(page, guarded.url)
+    sign_in(page, guarded.tokens["runner"])
+    expect(page.locator("td.name a")).to_have_text(["mine"])
+    expect(page.locator("#visitor .badge")).to_have_text("runner: mi*")
+    visit(page, guarded.url, "experiments/mine/run")
+    expect(page.get_by_role("button", name="Ask", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name="Import")).to_have_count(0)
+
+    press(page, "Sign out")
+    sign_in(page, guarded.tokens["team"])
+    open_tab(page, "Definition")
+    page.get_by_label("Most trials").fill("9")
+    with page.expect_response("**/v1/experiments/mine") as saved:
+        press(page, "Save")
+    assert saved.value.json()["max_trials"] == 9
+    page.get_by_role("link", name="Predictions").click()
+    table = {"name": "rows.csv", "mimeType": "text/csv", "buffer": b"y,mean\n1,2\n3,3\n"}
+    page.locator(".drop input").set_input_files(table)
+    expect(page.locator("[role=status] .good")).to_have_text("Reads as 2 rows: regression.")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("mirows")
 
 
 def test_a_revoked_token_signs_an_open_page_out(page, guarded):

@@ -30,8 +30,9 @@ def _add_routes(format: ChartFormat) -> None:
 
     @router.get(**_route("/v1/conformal/{name}/coverage", format, "draw_coverage", "Coverage and set sizes"))
     async def draw_coverage(
-        name: files.PathName, options: Annotated[CoverageOptions, Query()], service: TheService, _: Reader
+        name: files.PathName, options: Annotated[CoverageOptions, Query()], service: TheService, caller: Reader
     ) -> Response:
+        caller.scope.require(options.predictions)
         drawn = await charts.draw_coverage(service, name, options.predictions, options.width, format)
         return Response(drawn, media_type=DIAGRAMS[format])
 

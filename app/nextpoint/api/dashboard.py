@@ -23,7 +23,7 @@ async def get_visitor(request: Request) -> Visitor:
         caller = await authenticate(request)
     except Unauthenticated as error:
         return Visitor(role=None, detail=error.detail)
-    return Visitor(role=caller.role, experiment=caller.experiment)
+    return Visitor(role=caller.role, experiment=caller.experiment, scopes=list(caller.scope.patterns))
 
 
 @_guarded.get("")
@@ -34,7 +34,7 @@ async def list_summaries(query: Annotated[ListQuery, Query()], service: TheServi
 @_guarded.get("/{name}")
 async def get_status(name: PathName, service: TheService, caller: Anyone) -> Status:
     caller.require("read", name)
-    return await service.read(status.status, name)
+    return await service.read(status.status, name, caller.scope)
 
 
 @_guarded.get("/{name}/trials")

@@ -28,9 +28,13 @@ async def _anyone(request: Request) -> Caller:
 
 def _with_role(role: Role) -> Callable[[Request], Awaitable[Caller]]:
     async def check(request: Request) -> Caller:
-        under_experiment = request.scope["route"].path.startswith(EXPERIMENT)
-        request.state.caller.require(role, request.path_params["name"] if under_experiment else None)
-        return request.state.caller
+        caller, name = request.state.caller, request.path_params.get("name")
+        if request.scope["route"].path.startswith(EXPERIMENT):
+            caller.require(role, name)
+        else:
+            caller.require(role, None)
+            caller.scope.require(name)
+        return caller
 
     return check
 
@@ -60,6 +64,8 @@ TheService = Annotated[Service, Depends(_service)]
 Anyone = Annotated[Caller, Depends(_anyone)]
 """Authenticated. The route checks the role and the experiment itself."""
 Reader = Annotated[Caller, Depends(_with_role("read"))]
+"""These four check the name in the path. The route checks any other name that the request holds."""
+Runner = Annotated[Caller, Depends(_with_role("runner"))]
 Worker = Annotated[Caller, Depends(_with_role("worker"))]
 Admin = Annotated[Caller, Depends(_with_role("admin"))]
 OnceKey = Annotated[Once | None, Depends(_once)]

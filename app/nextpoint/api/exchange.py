@@ -115,8 +115,8 @@ async def list_trials(
 
 
 @router.get("/experiments/{name}/export", summary="Export a whole experiment", response_model=Archive)
-async def export_experiment(name: PathName, service: TheService, _: Reader) -> Response:
-    content = await service.read(lambda tx: archives.export(tx, name).model_dump_json())
+async def export_experiment(name: PathName, service: TheService, caller: Reader) -> Response:
+    content = await service.read(lambda tx: archives.export(tx, name, caller.scope).model_dump_json())
     return Response(content, headers=_saved_as(f"{name}.json"), media_type="application/json")
 
 

@@ -23,7 +23,7 @@ async def create_experiment(
     definition: Definition, service: TheService, caller: Anyone, once: OnceKey, response: Response
 ) -> Experiment:
     """201 when new. 200 when the fields sent match a definition that it has had, so every worker may send this."""
-    caller.require("worker", definition.name)
+    caller.require("runner", definition.name)
     await asyncio.to_thread(experiments.check_workable, definition)
     experiment = await service.write(experiments.create_or_get, definition, caller, once=once)
     response.status_code = experiment.status_code
@@ -36,8 +36,8 @@ async def list_experiments(service: TheService, caller: Anyone, page: Paging) ->
 
 
 @router.get("/{name}", summary="Read an experiment", responses=documented(404))
-async def get_experiment(name: PathName, service: TheService, _: Reader) -> Experiment:
-    return await service.read(experiments.read, name)
+async def get_experiment(name: PathName, service: TheService, caller: Reader) -> Experiment:
+    return await service.read(experiments.read, name, caller.scope)
 
 
 @router.patch("/{name}", summary="Change, pause or resume an experiment", responses=documented(404, 413))

@@ -8,6 +8,7 @@ from nextpoint.api.dependencies import EXPERIMENT, OutsideOption, PathName, Read
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
 from nextpoint.service.insights import integrals, readings
+from nextpoint.service.lifecycle import relatives
 from nextpoint.spec.integrals import IntegralReport
 from nextpoint.spec.readings import (
     MOST_OPTIMUM_SAMPLES,
@@ -37,8 +38,8 @@ async def predict(
 
 
 @router.get("/model", summary="Describe the current model, and how well its predictions have held")
-async def get_model(name: PathName, service: TheService, _: Reader, wait: WaitOption = 30) -> ModelReport:
-    return await readings.describe(service, name, wait)
+async def get_model(name: PathName, service: TheService, caller: Reader, wait: WaitOption = 30) -> ModelReport:
+    return relatives.shown_model(await readings.describe(service, name, wait), caller.scope)
 
 
 @router.get("/importance", summary="Rank the parameters by variance explained", responses=documented(409))

@@ -10,6 +10,7 @@ from nextpoint.api.dependencies import (
     PathId,
     PathName,
     Reader,
+    Runner,
     TheService,
     Worker,
 )
@@ -23,7 +24,7 @@ router = new_router("trials", EXPERIMENT, 404)
 
 @router.post("/ask", summary="Ask for trials to run", responses=documented(413, 429))
 async def ask(
-    name: PathName, service: TheService, _: Worker, once: OnceKey, request: Request, body: Ask | None = None
+    name: PathName, service: TheService, _: Runner, once: OnceKey, request: Request, body: Ask | None = None
 ) -> Asked:
     """A reply with fewer than `count` trials carries `done` or `retry_after`."""
     return await service.ask(name, body or Ask(), once, request.is_disconnected)
@@ -35,7 +36,7 @@ async def tell(
     id: PathId,
     body: Tell,
     service: TheService,
-    _: Worker,
+    _: Runner,
     once: OnceKey,
     outside: OutsideOption = "refuse",
 ) -> Trial:
@@ -44,14 +45,14 @@ async def tell(
 
 
 @router.post("/trials/{id}/heartbeat", summary="Renew a running trial's lease", responses=documented(409, 413))
-async def heartbeat(name: PathName, id: PathId, service: TheService, _: Worker, once: OnceKey) -> Trial:
+async def heartbeat(name: PathName, id: PathId, service: TheService, _: Runner, once: OnceKey) -> Trial:
     return await service.write(leases.heartbeat, name, id, once=once, durable=False)
 
 
 @router.post(
     "/trials/{id}/report", summary="Report progress, and learn whether to stop", responses=documented(409, 413)
 )
-async def report(name: PathName, id: PathId, body: Report, service: TheService, _: Worker, once: OnceKey) -> Verdict:
+async def report(name: PathName, id: PathId, body: Report, service: TheService, _: Runner, once: OnceKey) -> Verdict:
     """A repeated step overwrites. A report also renews the lease."""
     return await service.write(reporting.report, name, id, body, once=once)
 

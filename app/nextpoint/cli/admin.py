@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -19,7 +19,7 @@ app = typer.Typer()
 tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke access tokens.")
 app.add_typer(tokens, name="token")
 
-Role = Literal["read", "worker", "admin"]
+Role = Literal["read", "runner", "worker", "admin"]
 
 
 @contextmanager
@@ -54,8 +54,15 @@ def _transaction(url: str | None, *, adds: Role | None = None) -> Iterator["Tran
 def create_token(
     name: Annotated[str, typer.Argument(help="What to list and revoke it by.")],
     role: Role = "worker",
+    scopes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--scope",
+            help="Hold it to the experiments, uploads and fits of this name, or pattern: 'vision-*'. May be repeated.",
+        ),
+    ] = None,
     experiments: Annotated[
-        list[str] | None, typer.Option("--experiment", help="Hold it to this one experiment.")
+        list[str] | None, typer.Option("--experiment", help="Hold it to this one experiment, with no uploads or fits.")
     ] = None,
     database: DatabaseUrl = None,
     as_json: AsJson = False,
@@ -65,11 +72,11 @@ def create_token(
 
     experiment = experiments[0] if experiments else None
     if len(set(experiments or ())) > 1:
-        raise Invalid("A token is held to one experiment. Make one for each, or leave out --experiment for them all.")
+        raise Invalid("--experiment holds a token to one experiment. For several, repeat --scope instead.")
     with _transaction(database, adds=role) as tx:
-        secret = access.create_token(tx, name, role, experiment)
+        secret = access.create_token(tx, name, role, experiment, scopes or ())
     if as_json:
-        print_json({"name": name, "role": role, "experiment": experiment, "token": secret})
+        print_json({"name": name, "role": role, "experiment": experiment, "scopes": scopes or [], "token": secret})
     else:
         typer.echo(secret)
 
@@ -79,16 +86,20 @@ def list_tokens(database: DatabaseUrl = None, as_json: AsJson = False) -> None:
     """List the tokens, without their secrets."""
     from nextpoint.service import access
 
-    header = ["name", "role", "experiment", "created_at"]
+    header = ["name", "role", "experiment", "created_at", "scopes"]
     with _transaction(database) as tx:
-        rows = [
-            [row.name, row.role, row.experiment, f"{datetime.fromtimestamp(row.created_at, UTC):%Y-%m-%dT%H:%M:%SZ}"]
+        rows: list[list[Any]] = [
+            [row.name, row.role, row.experiment, _moment(row.created_at), row.scopes or []]
             for row in access.list_tokens(tx)
         ]
     if as_json:
         print_json({"tokens": [dict(zip(header, row, strict=True)) for row in rows]})
     else:
-        print_table(header, rows)
+        print_table(header, ([*cells, ",".join(scopes) or None] for *cells, scopes in rows))
+
+
+def _moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 @tokens.command("revoke")

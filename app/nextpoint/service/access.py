@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from nextpoint.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from nextpoint.service.scopes import EVERY_NAME, Scope
 from nextpoint.spec.base import Name
 from nextpoint.store.database import Transaction
+from nextpoint.store.tables import EXPERIMENTS
 from nextpoint.store.tokens import TokenRow
 
-Role = Literal["read", "worker", "admin"]
+Role = Literal["read", "runner", "worker", "admin"]
+"""Each may do all that the ones before it may."""
 ROLES: tuple[str, ...] = get_args(Role)
 
 
@@ -22,8 +25,9 @@ ROLES: tuple[str, ...] = get_args(Role)
 class Caller:
     role: str = "admin"
     experiment: str | None = None
-    """The one experiment that the caller is held to."""
+    """The one experiment that the caller is held to. Unlike a scope, it covers no upload or fit."""
     token_id: int | None = None
+    scope: Scope = EVERY_NAME
 
     def require_role(self, role: Role) -> None:
         if ROLES.index(self.role) < ROLES.index(role):
@@ -35,6 +39,11 @@ class Caller:
         if self.experiment is not None and experiment != self.experiment:
             target = f"experiment {experiment!r}" if experiment else "this"
             raise Forbidden(f"This token is held to experiment {self.experiment!r}, so it may not reach {target}.")
+        self.scope.require(experiment)
+
+    def reached_experiments(self, tx: Transaction) -> ColumnElement[bool]:
+        name = EXPERIMENTS.c.name
+        return name == self.experiment if self.experiment else self.scope.condition(tx, name)
 
 
 def _digest(secret: str) -> str:
@@ -42,20 +51,27 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create_token(tx: Transaction, name: str, role: Role, experiment: str | None = None) -> str:
+def create_token(
+    tx: Transaction, name: str, role: Role, experiment: str | None = None, scopes: Sequence[str] = ()
+) -> str:
     """Returns the secret, which cannot be read again."""
-    for text in (name, experiment or name):
+    if scopes and experiment is not None:
+        raise Invalid("Give --scope or --experiment, not both. An experiment's name is a scope too.")
+    patterns = list(Scope.checked(scopes).patterns) or None
+    for text in (name, name if experiment is None else experiment):
         try:
             TypeAdapter(Name).validate_python(text)
         except ValidationError:
             raise Invalid(
                 f"{text!r} is not a name: use up to 128 letters, digits, dots, dashes, underscores."
+                + " For a pattern, use --scope." * ("*" in text)
             ) from None
     tx.lock_key(f"token {name}")
     if tx.scalar(select(TokenRow).where(TokenRow.name == name)):
         raise Conflict(f"There is already a token {name!r}. Revoke it, or choose another name.")
     secret = "np_" + secrets.token_urlsafe(32)
-    tx.add(TokenRow(name=name, digest=_digest(secret), role=role, experiment=experiment, created_at=tx.now))
+    rights = {"role": role, "experiment": experiment, "scopes": patterns}
+    tx.add(TokenRow(name=name, digest=_digest(secret), created_at=tx.now, **rights))
     return secret
 
 
@@ -74,4 +90,4 @@ def identify(tx: Transaction, secret: str) -> Caller:
     token = tx.scalar(select(TokenRow).where(TokenRow.digest == _digest(secret)))
     if token is None:
         raise Unauthenticated("This token is unknown or has been revoked. `nextpoint token create` makes one.")
-    return Caller(token.role, token.experiment, token.id)
+    return Caller(token.role, token.experiment, token.id, Scope(tuple(token.scopes or ())))

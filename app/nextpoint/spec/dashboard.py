@@ -18,6 +18,7 @@ class Visitor(Reply):
     role: str | None
     """Null when the visitor has to sign in."""
     experiment: str | None = None
+    scopes: list[str] = []
     detail: str | None = None
 
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from nextpoint.store.base import NEVER_REUSE_IDS, Base, Serial
+from nextpoint.store.base import NEVER_REUSE_IDS, Base, Json, Serial
 
 
 class TokenRow(Base):
@@ -15,4 +15,6 @@ class TokenRow(Base):
     role: Mapped[str]
     experiment: Mapped[str | None]
     """A name, not a reference, so that the token may create its experiment."""
+    scopes: Mapped[list[str] | None] = mapped_column(Json)
+    """Names and patterns. Null for a token that is held to none."""
     created_at: Mapped[float]

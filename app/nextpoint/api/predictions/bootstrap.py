@@ -9,5 +9,6 @@ router = new_router("bootstrap", "/v1/bootstrap", 404, 413, 429)
 
 
 @router.post("", summary="Bootstrap a statistic")
-async def bootstrap(body: BootstrapRequest, service: TheService, _: Reader) -> BootstrapResult:
+async def bootstrap(body: BootstrapRequest, service: TheService, caller: Reader) -> BootstrapResult:
+    caller.scope.require(*body.predictions or ())
     return await use_cases.bootstrap(service, body)

@@ -23,23 +23,24 @@ router = new_router("calibrators", "/v1/calibrators", 429)
 
 
 @router.get("", summary="List calibrators")
-async def list_calibrators(service: TheService, _: Reader, page: Paging) -> CalibratorPage:
-    return CalibratorPage(**await service.read(CALIBRATORS.page, page))
+async def list_calibrators(service: TheService, caller: Reader, page: Paging) -> CalibratorPage:
+    return CalibratorPage(**await service.read(CALIBRATORS.page, page, caller.scope))
 
 
 @router.put("/{name}", summary="Fit a calibrator", responses=files.or_created(Calibrator, 404))
 async def fit_calibrator(
-    name: PathName, body: CalibratorRequest, response: Response, service: TheService, _: Worker
+    name: PathName, body: CalibratorRequest, response: Response, service: TheService, caller: Worker
 ) -> Calibrator:
     """Fits afresh and swaps atomically. A failure keeps the old fit."""
+    caller.scope.require(body.predictions)
     calibrator = await use_cases.fit_calibrator(service, name, body)
     response.status_code = 201 if calibrator.version == 1 else 200
     return calibrator
 
 
 @router.get("/{name}", summary="Read a calibrator", responses=documented(404))
-async def get_calibrator(name: PathName, service: TheService, _: Reader) -> Calibrator:
-    return await service.read(CALIBRATORS.read, name)
+async def get_calibrator(name: PathName, service: TheService, caller: Reader) -> Calibrator:
+    return await service.read(CALIBRATORS.read, name, caller.scope)
 
 
 @router.delete("/{name}", summary="Delete a calibrator", status_code=204, responses=documented(404))
@@ -55,22 +56,27 @@ async def delete_calibrator(name: PathName, service: TheService, _: Admin) -> No
     responses=files.OR_CSV,
     openapi_extra=files.NEW_ROWS | queries.declared(ApplyOptions),
 )
-async def apply_calibrator(name: PathName, request: Request, service: TheService, _: Reader) -> Response:
+async def apply_calibrator(name: PathName, request: Request, service: TheService, caller: Reader) -> Response:
     """Columns are bound to the fitted classes by name. Lists without `classes` are in the fitted order."""
     options = queries.parsed(ApplyOptions, request)
+    caller.scope.require(options.predictions)
     fit = await service.read(CALIBRATORS.fit, name)
     return files.rows_reply(await use_cases.answer(service, fit, files.body_of(request), options), name, options.format)
 
 
 @router.post("/{name}/evaluate", summary="Check a calibrator on other rows", responses=documented(404, 413))
-async def evaluate_calibrator(name: PathName, body: OnUpload, service: TheService, _: Reader) -> CalibratorEvaluation:
+async def evaluate_calibrator(
+    name: PathName, body: OnUpload, service: TheService, caller: Reader
+) -> CalibratorEvaluation:
+    caller.scope.require(body.predictions)
     return await use_cases.evaluate_calibrator(service, name, body.predictions)
 
 
 def _add_diagram(format: DiagramFormat) -> None:
     @router.get(**files.diagram_route(format, "draw_calibrator", "The cross-validated diagram, before and after"))
-    async def draw(name: PathName, service: TheService, _: Reader) -> Response:
-        return Response(await use_cases.draw_calibrator(service, name, format), media_type=DIAGRAMS[format])
+    async def draw(name: PathName, service: TheService, caller: Reader) -> Response:
+        drawn = await use_cases.draw_calibrator(service, name, format, caller.scope)
+        return Response(drawn, media_type=DIAGRAMS[format])
 
 
 for _format in DIAGRAMS:

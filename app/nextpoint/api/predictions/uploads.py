@@ -17,8 +17,8 @@ router = new_router("predictions", "/v1/predictions", 429)
 
 
 @router.get("", summary="List uploads")
-async def list_predictions(service: TheService, _: Reader, page: Paging) -> UploadPage:
-    return UploadPage(**await service.read(UPLOADS.page, page))
+async def list_predictions(service: TheService, caller: Reader, page: Paging) -> UploadPage:
+    return UploadPage(**await service.read(UPLOADS.page, page, caller.scope))
 
 
 @router.put("/{name}", summary="Upload predictions", responses=or_created(Upload), openapi_extra=LABELLED_ROWS)
@@ -50,8 +50,8 @@ async def preview_predictions(
 
 
 @router.get("/{name}", summary="Describe an upload", responses=documented(404))
-async def get_predictions(name: PathName, service: TheService, _: Reader) -> Upload:
-    return await service.read(UPLOADS.read, name)
+async def get_predictions(name: PathName, service: TheService, caller: Reader) -> Upload:
+    return await service.read(UPLOADS.read, name, caller.scope)
 
 
 @router.delete("/{name}", summary="Delete an upload", status_code=204, responses=documented(404))
@@ -69,8 +69,9 @@ async def score_predictions(
 def _add_diagram(format: DiagramFormat) -> None:
     @router.get(**diagram_route(format, "draw_reliability", "The reliability diagram"))
     async def draw(
-        name: PathName, options: Annotated[DiagramOptions, Query()], service: TheService, _: Reader
+        name: PathName, options: Annotated[DiagramOptions, Query()], service: TheService, caller: Reader
     ) -> Response:
+        caller.scope.require(options.calibrator)
         return Response(await use_cases.draw_upload(service, name, options, format), media_type=DIAGRAMS[format])
 
 

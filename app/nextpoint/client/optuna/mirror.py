@@ -47,7 +47,7 @@ class Mirror:
         self._settings = settings
         self._known: dict[Key, Sighting] = {}
         """The Optuna trials that the server has, or will never take."""
-        self._may_edit = True
+        self._may_edit = self._may_import = True
 
     def catch_up(self) -> None:
         """Sends the trials that finished without this sampler: earlier ones, added ones, ones that a crash cut off."""
@@ -71,7 +71,8 @@ class Mirror:
         self.refresh()
         self._follow([trial])
         self._deliver(trial)
-        if self.status:
+        # What this token could not import is left for a process whose token can.
+        if self.status and (self._may_import or self._mark(trial, "trial") is not None):
             self.set_mark(trial, "told", True)
 
     def set_mark(self, trial: FrozenTrial, kind: str, value: int) -> None:
@@ -196,10 +197,7 @@ class Mirror:
     def _send(self, trial: FrozenTrial) -> None:
         assert self.status
         if (asked_id := self._mark(trial, "trial")) is None:
-            if observation := self._observation(trial):
-                # Processes that start together all find the same trial missing.
-                key = "/".join(map(str, (self.status.uid, *key_of(trial))))
-                self.experiment.observe([observation], outside="keep", idempotency_key=key)
+            self._import(trial)
             return
         asked = self.experiment.trial(asked_id)
         if trial.state == TrialState.FAIL and trial.datetime_complete:
@@ -212,6 +210,17 @@ class Mirror:
             self._space, stand_ins(self.status.parameters) | asked.parameters | sighting_of(trial, self._space).point
         )
         asked.tell(fields.pop("values", None), parameters=point, outside="keep", **fields)
+
+    def _import(self, trial: FrozenTrial) -> None:
+        assert self.status
+        if self._may_import and (observation := self._observation(trial)):
+            # Processes that start together all find the same trial missing.
+            key = "/".join(map(str, (self.status.uid, *key_of(trial))))
+            try:
+                self.experiment.observe([observation], outside="keep", idempotency_key=key)
+            except Forbidden as error:
+                self._may_import = False
+                log.warning("%s gets only the trials that it suggested: %s", self.experiment.name, error)
 
     def _observation(self, trial: FrozenTrial) -> dict[str, Any] | None:
         """None for a trial that ended before it had all its parameters: nobody knows where it would have been."""

@@ -9,7 +9,8 @@ from sqlalchemy import delete, insert, select
 
 from nextpoint.errors import Conflict, Fault, Invalid, pointer
 from nextpoint.service.access import Caller
-from nextpoint.service.lifecycle import experiments, ledger
+from nextpoint.service.lifecycle import experiments, ledger, relatives
+from nextpoint.service.scopes import Scope
 from nextpoint.service.suggestions import reserve
 from nextpoint.service.workers import results
 from nextpoint.spec.archives import Archive, ArchivedPoint, ArchivedTrial
@@ -34,7 +35,7 @@ from nextpoint.store.tables import (
 )
 
 
-def export(tx: Transaction, name: str) -> Archive:
+def export(tx: Transaction, name: str, scope: Scope) -> Archive:
     experiment = stored.get(tx, name)
     reports = defaultdict(list)
     for report in tx.scalars(
@@ -42,13 +43,15 @@ def export(tx: Transaction, name: str) -> Archive:
     ):
         reports[report.trial_id].append({"step": report.step, "values": report.values})
     rows = tx.fetch(TRIALS, trials.of(experiment).order_by(trials.c.id))
-    model = stored.model(tx, experiment)
+    definitions = [parse_definition(text) for text in stored.definitions(tx, experiment)]
+    # The state holds fits of the relatives, also of one that has just been taken out.
+    model = stored.model(tx, experiment) if all(scope.covers_all(each.related) for each in definitions) else None
     return Archive.model_validate(
         {
             "format": "nextpoint-experiment",
             "version": 1,
             "uid": experiment.uid,
-            "definitions": [parse_definition(text) for text in stored.definitions(tx, experiment)],
+            "definitions": [relatives.shown_definition(each, scope) for each in definitions],
             "paused": experiment.paused,
             "created_at": experiment.created_at,
             "trials": [_fields(ArchivedTrial, trial) | {"reports": reports[trial.id]} for trial in rows],
@@ -135,7 +138,7 @@ def restore(tx: Transaction, archive: Archive, caller: Caller) -> NewExperiment:
     if archive.engine_state:
         stored.store_model(tx, ModelRow(experiment.id, archive.engine_state, None, tx.now))
     ledger.revise(tx, experiment)
-    return experiments.view(tx, experiment, NewExperiment)
+    return experiments.view(tx, experiment, NewExperiment, caller.scope)
 
 
 def _restore_definitions(tx: Transaction, experiment: ExperimentRow, earlier: list[Definition]) -> None:

@@ -30,7 +30,7 @@ def edit(tx: Transaction, name: str, body: Edit, caller: Caller) -> Experiment:
         experiment.paused = body.paused
     experiment.updated_at = tx.now
     ledger.signal(tx, experiment)
-    return experiments.view(tx, experiment, Experiment)
+    return experiments.view(tx, experiment, Experiment, caller.scope)
 
 
 def _edited(old: Definition, body: Edit) -> Definition:

@@ -12,6 +12,7 @@ from nextpoint.errors import Conflict, Fault, pointer
 from nextpoint.service import paging
 from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import budget, ledger, relatives
+from nextpoint.service.scopes import Scope
 from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment
@@ -35,10 +36,10 @@ def check_workable(definition: Definition) -> None:
 def create_or_get(tx: Transaction, definition: Definition, caller: Caller) -> Experiment:
     experiments.lock_name(tx, definition.name)
     if existing := experiments.find(tx, definition.name, lock=True):
-        _check_same(tx, existing, definition)
-        return view(tx, existing, Experiment)
+        _check_same(tx, existing, definition, caller.scope)
+        return view(tx, existing, Experiment, caller.scope)
     experiment = insert(tx, definition, caller)
-    return view(tx, experiment, NewExperiment)
+    return view(tx, experiment, NewExperiment, caller.scope)
 
 
 def insert(
@@ -68,9 +69,12 @@ def record_definition(tx: Transaction, experiment: ExperimentRow) -> None:
     tx.add(DefinitionRow(experiment_id=experiment.id, version=version, definition_json=text, created_at=tx.now))
 
 
-def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition) -> None:
-    if all(_differences(sent, parse_definition(text), ()) for text in experiments.definitions(tx, experiment)):
-        faults = _differences(sent, experiment.definition, ())
+def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition, scope: Scope) -> None:
+    def differences(stored: Definition) -> list[Fault]:
+        return _differences(relatives.shown_definition(sent, scope), relatives.shown_definition(stored, scope), ())
+
+    if all(differences(parse_definition(text)) for text in experiments.definitions(tx, experiment)):
+        faults = differences(experiment.definition)
         named = "; ".join(f"{fault.pointer} {fault.detail}" for fault in faults[:5])
         way_out = "Choose another name, or change the experiment with PATCH."
         raise Conflict(f"Experiment {sent.name!r} exists with another definition: {named}. {way_out}", faults[:100])
@@ -99,16 +103,14 @@ def _brief(value: Any) -> str:
     return shown(to_jsonable_python(value, exclude_none=True))[:200]
 
 
-def read(tx: Transaction, name: str) -> Experiment:
-    return view(tx, experiments.get(tx, name), Experiment)
+def read(tx: Transaction, name: str, scope: Scope) -> Experiment:
+    return view(tx, experiments.get(tx, name), Experiment, scope)
 
 
 def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest) -> ExperimentPage:
-    query = EXPERIMENTS.select
-    if caller.experiment:
-        query = query.where(EXPERIMENTS.c.name == caller.experiment)
+    query = EXPERIMENTS.select.where(caller.reached_experiments(tx))
     rows, cursor = paging.fetch(tx, query, EXPERIMENTS.c.name, page, EXPERIMENTS)
-    return ExperimentPage(experiments=[view(tx, row, Experiment) for row in rows], next=cursor)
+    return ExperimentPage(experiments=[view(tx, row, Experiment, caller.scope) for row in rows], next=cursor)
 
 
 def remove(tx: Transaction, name: str) -> None:
@@ -119,7 +121,7 @@ def remove(tx: Transaction, name: str) -> None:
     experiments.delete(tx, experiment)
 
 
-def view(tx: Transaction, experiment: ExperimentRow, kind: type[View]) -> View:
+def view(tx: Transaction, experiment: ExperimentRow, kind: type[View], scope: Scope) -> View:
     best = trials.best(tx, experiment)
     done = budget.done(experiment)
     finished = done and not experiment.counts.get("running")
@@ -135,4 +137,4 @@ def view(tx: Transaction, experiment: ExperimentRow, kind: type[View]) -> View:
         "created_at": experiment.created_at,
         "updated_at": experiment.updated_at,
     }
-    return kind.model_validate(dict(experiment.definition) | progress)
+    return kind.model_validate(dict(relatives.shown_definition(experiment.definition, scope)) | progress)

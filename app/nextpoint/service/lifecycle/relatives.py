@@ -1,4 +1,4 @@
-"""The experiments that one learns from."""
+"""The experiments that one learns from, and how much of them a token is shown."""
 
 from collections.abc import Collection
 
@@ -7,7 +7,10 @@ from sqlalchemy import delete
 from nextpoint.errors import Invalid
 from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import ledger
+from nextpoint.service.scopes import Scope
+from nextpoint.spec.definition import Definition
 from nextpoint.spec.fidelity_rules import why_unfit
+from nextpoint.spec.readings import ModelReport
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, RelationRow
@@ -16,6 +19,8 @@ from nextpoint.store.tables import ExperimentRow, RelationRow
 def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: Collection[str]) -> None:
     """Binds newly named relatives by identity, so that a later experiment of the same name is never taken for one."""
     definition = experiment.definition
+    # Even of one that is bound already, or success would show that it is.
+    caller.scope.require(*definition.related)
     kept = {row.name: row.id for row in experiments.relatives(tx, experiment) if row.name in definition.related}
     for index, name in enumerate(definition.related):
         if name in kept:
@@ -42,3 +47,18 @@ def follow(tx: Transaction, experiment: ExperimentRow) -> None:
         experiment.relatives_seen = seen
         experiment.revision += 1
         ledger.mark_due(tx, experiment)
+
+
+def shown_definition(definition: Definition, scope: Scope) -> Definition:
+    """Without the relatives outside the scope, which a wider token has named."""
+    if scope.covers_all(definition.related):
+        return definition
+    return definition.model_copy(update={"related": list(filter(scope.covers, definition.related))})
+
+
+def shown_model(report: ModelReport, scope: Scope) -> ModelReport:
+    """Hyperparameters are fitted to every relative at once, so they go when one of them does."""
+    if scope.covers_all(report.related):
+        return report
+    related = {name: weight for name, weight in report.related.items() if scope.covers(name)}
+    return report.model_copy(update={"related": related, "hyperparameters": {}})

@@ -11,9 +11,10 @@ from nextpoint.service import paging
 from nextpoint.service.paging import PageRequest
 from nextpoint.service.predictions import blobs
 from nextpoint.service.predictions.states import Fit, parse_fit
+from nextpoint.service.scopes import Scope
 from nextpoint.spec.predictions.calibrators import Calibrator, CalibratorSummary
 from nextpoint.spec.predictions.conformal import ConformalPredictor, ConformalSummary
-from nextpoint.spec.predictions.uploads import Stored, Upload
+from nextpoint.spec.predictions.uploads import HIDDEN_SOURCE, Stored, Upload
 from nextpoint.store.database import Transaction
 from nextpoint.store.predictions import ArtifactRow
 
@@ -45,9 +46,9 @@ class Collection(Generic[Full]):
             return row
         raise self._absent(name)
 
-    def read(self, tx: Transaction, name: str) -> Full:
+    def read(self, tx: Transaction, name: str, scope: Scope) -> Full:
         row = self.row(tx, name)
-        return self.full(**_identity(row), **row.summary, **row.details)
+        return self.full(**_identity(row), **_shown_summary(row, scope), **row.details)
 
     def fit(self, tx: Transaction, name: str, with_scores: bool = False) -> Fit:
         row = tx.connection().execute(_STATE, {"collection": self.key, "name": name}).first()
@@ -55,11 +56,12 @@ class Collection(Generic[Full]):
             raise self._absent(name)
         return Fit(row.version, parse_fit(row.state_json), blobs.load(tx, row.blob_id) if with_scores else None)
 
-    def page(self, tx: Transaction, page: PageRequest) -> dict[str, Any]:
-        query = select(ArtifactRow).where(ArtifactRow.collection == self.key)
+    def page(self, tx: Transaction, page: PageRequest, scope: Scope) -> dict[str, Any]:
+        query = select(ArtifactRow).where(ArtifactRow.collection == self.key, scope.condition(tx, ArtifactRow.name))
         rows: list[ArtifactRow]
         rows, cursor = paging.fetch(tx, query, ArtifactRow.name, page)
-        return {self.key: [self.listed(**_identity(row), **row.summary) for row in rows], "next": cursor}
+        listed = [self.listed(**_identity(row), **_shown_summary(row, scope)) for row in rows]
+        return {self.key: listed, "next": cursor}
 
     def publish(self, tx: Transaction, name: str, draft: Draft, blob_id: int | None) -> Full:
         tx.lock_key(f"{self.key} {name}")
@@ -90,6 +92,12 @@ class Collection(Generic[Full]):
 
 def _identity(row: ArtifactRow) -> dict[str, Any]:
     return {field: getattr(row, field) for field in Stored.model_fields}
+
+
+def _shown_summary(row: ArtifactRow, scope: Scope) -> dict[str, Any]:
+    """A fit may have been made, with a wider token, on an upload outside the scope."""
+    source = row.summary.get("predictions")
+    return row.summary | {"predictions": HIDDEN_SOURCE} if source and not scope.covers(source["name"]) else row.summary
 
 
 UPLOADS = Collection("predictions", "upload", Upload, Upload)

@@ -16,6 +16,7 @@ from nextpoint.service.context import Service
 from nextpoint.service.predictions import blobs
 from nextpoint.service.predictions.catalogue import CALIBRATORS, CONFORMAL, UPLOADS
 from nextpoint.service.predictions.states import Fit, FitState
+from nextpoint.service.scopes import EVERY_NAME, Scope
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.bootstrap import BootstrapRequest, BootstrapResult
 from nextpoint.spec.predictions.calibrators import Calibrator, CalibratorEvaluation, CalibratorRequest
@@ -44,7 +45,7 @@ async def preview(service: Service, body: Body, options: UploadOptions) -> Previ
 
 
 async def score(service: Service, name: str, options: ReportOptions) -> Scores:
-    stored = await service.read(UPLOADS.read, name)
+    stored = await service.read(UPLOADS.read, name, EVERY_NAME)
     limits.check_resampling(stored.rows, options.resamples, len(stored.groups or ()))
     return await _run_on_uploads(service, "upload_jobs:score", name, options)
 
@@ -54,8 +55,8 @@ async def draw_upload(service: Service, name: str, options: DiagramOptions, form
     return await _run_on_uploads(service, "diagram_jobs:of_upload", name, options, calibrator, format)
 
 
-async def draw_calibrator(service: Service, name: str, format: DiagramFormat) -> bytes:
-    return await _run(service, "diagram_jobs:of_calibrator", await service.read(CALIBRATORS.read, name), format)
+async def draw_calibrator(service: Service, name: str, format: DiagramFormat, scope: Scope) -> bytes:
+    return await _run(service, "diagram_jobs:of_calibrator", await service.read(CALIBRATORS.read, name, scope), format)
 
 
 async def fit_calibrator(service: Service, name: str, request: CalibratorRequest) -> Calibrator:
@@ -79,7 +80,7 @@ async def evaluate_conformal(service: Service, name: str, upload: str) -> Confor
 
 
 async def bootstrap(service: Service, request: BootstrapRequest) -> BootstrapResult:
-    rows = (await service.read(UPLOADS.read, request.predictions[0])).rows if request.predictions else 0
+    rows = (await service.read(UPLOADS.read, request.predictions[0], EVERY_NAME)).rows if request.predictions else 0
     limits.check_resampling(rows or len(request.data or ()), request.resamples)
     return await _run_on_uploads(service, "bootstrap_jobs:run", request)
 

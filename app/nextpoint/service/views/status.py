@@ -4,6 +4,7 @@ from sqlalchemy import func, select
 
 from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle.experiments import view
+from nextpoint.service.scopes import Scope
 from nextpoint.service.views.stories import trials_version
 from nextpoint.spec import limits
 from nextpoint.spec.dashboard import TABLE_ROWS, ListQuery, Status, Summaries, Summary
@@ -16,26 +17,25 @@ from nextpoint.store.tables import EXPERIMENTS, TRIALS, ExperimentRow, ReportRow
 
 def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
     """The most recently active first."""
-    chosen = [EXPERIMENTS.c.name.icontains(query.filter.strip(), autoescape=True)]
-    if caller.experiment:
-        chosen.append(EXPERIMENTS.c.name == caller.experiment)
+    chosen = [EXPERIMENTS.c.name.icontains(query.filter.strip(), autoescape=True), caller.reached_experiments(tx)]
     ordered = EXPERIMENTS.select.where(*chosen).order_by(EXPERIMENTS.c.updated_at.desc(), EXPERIMENTS.c.name)
+    rows = tx.fetch(EXPERIMENTS, ordered.offset(query.offset).limit(TABLE_ROWS))
     return Summaries(
-        summaries=[_summary(tx, row) for row in tx.fetch(EXPERIMENTS, ordered.offset(query.offset).limit(TABLE_ROWS))],
+        summaries=[_summary(tx, row, caller.scope) for row in rows],
         matching=tx.execute(select(func.count(EXPERIMENTS.c.id)).where(*chosen)).scalar_one(),
         now=tx.now,
     )
 
 
-def _summary(tx: Transaction, experiment: ExperimentRow) -> Summary:
+def _summary(tx: Transaction, experiment: ExperimentRow, scope: Scope) -> Summary:
     workers = 0
     if experiment.counts.get("running"):
         running = trials.of(experiment).where(trials.c.state == "running")
         workers = tx.execute(running.with_only_columns(func.count(trials.c.worker.distinct()))).scalar_one()
-    return Summary(experiment=view(tx, experiment, Experiment), workers=workers, asked=experiment.asked)
+    return Summary(experiment=view(tx, experiment, Experiment, scope), workers=workers, asked=experiment.asked)
 
 
-def status(tx: Transaction, name: str) -> Status:
+def status(tx: Transaction, name: str, scope: Scope) -> Status:
     experiment = experiments.get(tx, name)
     own = trials.of(experiment)
     rows = tx.fetch(TRIALS, own.where(trials.c.state == "running").order_by(trials.c.id).limit(limits.ASK_COUNT))
@@ -46,7 +46,7 @@ def status(tx: Transaction, name: str) -> Status:
     steps = sum(trial.last_report.step + 1 for trial in running if trial.last_report)
     any_report = select(ReportRow.step).where(ReportRow.experiment_id == experiment.id).limit(1)
     return Status(
-        **dict(_summary(tx, experiment)),
+        **dict(_summary(tx, experiment, scope)),
         best=Trial.model_validate(best) if best else None,
         running=running,
         last_trial=max(experiment.next_trial_id - 1, 0),

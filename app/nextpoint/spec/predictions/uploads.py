@@ -111,8 +111,12 @@ class Source(Reply):
     """The upload that a fit was made on, as it then was."""
 
     name: str
+    """`(hidden)`, with no `uid` and version 0, when the upload is outside the token's scope."""
     uid: str
     version: int
+
+
+HIDDEN_SOURCE = Source(name="(hidden)", uid="", version=0)
 
 
 class OnUpload(Input):

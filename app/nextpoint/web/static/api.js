@@ -5,11 +5,20 @@
 
 // Servers under two paths of one host share the browser's storage, and must not get each other's token.
 const TOKEN = `nextpoint-token${location.pathname.slice(0, -1)}`;
-const ROLES = ["read", "worker", "admin"];
+const ROLES = ["read", "runner", "worker", "admin"];
 
-export const visitor = { role: null, experiment: null };
+export const visitor = { role: null, experiment: null, scopes: [] };
 
 export const may = (role) => ROLES.indexOf(visitor.role) >= ROLES.indexOf(role);
+
+/** A name to offer in a form: this one, changed if need be so that the token reaches it. */
+export function withinScope(name) {
+  const { experiment, scopes } = visitor;
+  const covers = (pattern) => new RegExp(`^${pattern.replaceAll(".", "\\.").replaceAll("*", ".*")}$`).test(name);
+  if (!scopes.length || scopes.some(covers)) return experiment ?? name;
+  const pattern = scopes.find((each) => each.includes("*")) ?? scopes[0];
+  return pattern.replace("*", name).replaceAll("*", "");
+}
 
 export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
 

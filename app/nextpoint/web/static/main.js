@@ -57,7 +57,9 @@ function frame(path) {
     link.hidden = !visitor.role || Boolean(link.dataset.section === "predictions" && visitor.experiment);
   }
   const signedIn = visitor.role && token();
-  fill(document.getElementById("visitor"), signedIn ? [h("span.badge", visitor.role), button("Sign out", signOut, "quiet")] : []);
+  const reach = visitor.experiment ?? visitor.scopes.join(", ");
+  const rights = h("span.badge", { title: reach || null }, reach ? `${visitor.role}: ${reach}` : visitor.role);
+  fill(document.getElementById("visitor"), signedIn ? [rights, button("Sign out", signOut, "quiet")] : []);
 }
 
 function signOut() {

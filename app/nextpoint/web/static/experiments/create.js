@@ -1,4 +1,4 @@
-import { call, may, visitor } from "../api.js";
+import { call, may, withinScope } from "../api.js";
 import { card, h, notice } from "../dom.js";
 import { counted, spelled } from "../format.js";
 import { checkbox, field, form, input, isNumber, nameInput, numberIn, repeated, select, submit } from "../forms.js";
@@ -8,8 +8,8 @@ const EXAMPLE = '{"outcome_constraints": [{"metric": "purity", "op": ">=", "boun
 
 export function createPage() {
   const heading = h("div.heading", h("h1", "New experiment"));
-  if (!may("worker")) return [heading, notice("Creating an experiment needs a token with the role worker or admin.")];
-  const name = nameInput(visitor.experiment);
+  if (!may("runner")) return [heading, notice("Creating an experiment needs a token with the role runner, worker or admin.")];
+  const name = nameInput(withinScope(""));
   const budget = input({ placeholder: "no limit" });
   const [parameterRows, parameters] = repeated("parameter", parameterRow);
   const [objectiveRows, objectives] = repeated("objective", objectiveRow);

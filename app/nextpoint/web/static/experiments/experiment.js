@@ -82,7 +82,7 @@ export async function experimentPage(signal, name, tab = "", trial) {
   await live.refresh();
   poll(() => live.refresh(), signal);
   const link = ([key, [label]]) =>
-    (key !== "run" || may("worker")) &&
+    (key !== "run" || may("runner")) &&
     h("a", { href: `#/experiments/${name}${key && "/"}${key}`, "aria-current": key === tab && "page", "data-key": label }, label);
   return [
     live.show("div.heading", ({ experiment }) =>

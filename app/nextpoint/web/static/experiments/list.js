@@ -1,4 +1,4 @@
-import { get, may, visitor } from "../api.js";
+import { get, may, withinScope } from "../api.js";
 import { badge, card, debounced, h, own, pager, table, update } from "../dom.js";
 import { ago, goal, moment, shown } from "../format.js";
 import { input } from "../forms.js";
@@ -32,7 +32,7 @@ export async function listPage(signal) {
   search.addEventListener("input", debounced(() => go(0)));
   await refresh();
   poll(refresh, signal);
-  const create = may("worker") && h("a.button.primary", { href: "#/new" }, "New experiment");
+  const create = may("runner") && h("a.button.primary", { href: "#/new" }, "New experiment");
   return [h("div.heading", h("h1", "Experiments"), h("div.tools", search, create)), body];
 }
 
@@ -71,7 +71,7 @@ function beginning() {
   const python = `from nextpoint import Client
 
 experiment = Client("${url}").create_experiment(
-    "${visitor.experiment ?? "first"}",
+    "${withinScope("first")}",
     [{"name": "x", "type": "float", "low": -5, "high": 5}],
     max_trials=20,
 )
@@ -84,7 +84,7 @@ experiment.optimize(lambda x: (x - 2) ** 2)`;
       "",
       h(
         "ul.ways",
-        may("worker") && h("li", h("a", { href: "#/new" }, "Run an experiment by hand"), ": define it in a form, ask for settings to try, and type in the results."),
+        may("runner") && h("li", h("a", { href: "#/new" }, "Run an experiment by hand"), ": define it in a form, ask for settings to try, and type in the results."),
         h("li", h("a", { href: "docs" }, "Call the HTTP API"), " from any language: create, ask, tell."),
         h("li", h("a", { href: "#/predictions" }, "Check a model's predictions"), ": drop a file, and see whether its confidence can be trusted."),
         h("li", "Look around first: ", h("code", "nextpoint demo"), " runs a few experiments in a scratch database."),

@@ -13,11 +13,11 @@ const DONE = {
 };
 
 export function runTab(live) {
-  if (!may("worker")) return notice("Asking and telling need a token with the role worker or admin.");
+  if (!may("runner")) return notice("Asking and telling need a token with the role runner, worker or admin.");
   return h(
     "div.split",
     h("div.stack", askCard(live), runningTrials(live)),
-    h("div.stack", observationCard(live), importCard(live)),
+    may("worker") && h("div.stack", observationCard(live), importCard(live)),
   );
 }
 

@@ -1,6 +1,6 @@
 // Confirming which column of a dropped file holds what.
 
-import { call } from "../api.js";
+import { call, withinScope } from "../api.js";
 import { card, fill, h, notice, table } from "../dom.js";
 import { counted, shown } from "../format.js";
 import { checkbox, field, form, input, nameInput, select, submit } from "../forms.js";
@@ -25,7 +25,8 @@ const BY_CLASS = ["probabilities", "logits"];
 const PREVIEW_BYTES = 20 * 2 ** 20;
 
 export function columnsCard(file, uploads, signal) {
-  const name = nameInput(file.name.replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+/, "").slice(0, 100) || "predictions");
+  const stem = file.name.replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+/, "").slice(0, 100);
+  const name = nameInput(withinScope(stem || "predictions"));
   const [sheet, encoding, prefix, positive] = [input(), input({ placeholder: "detected" }), input(), input({ placeholder: "1 or true" })];
   const decimal = select([["", "Detected"], ["point", "Point"], ["comma", "Comma"]]);
   const [drop, dropLabel] = checkbox("Skip incomplete rows");
@@ -59,7 +60,7 @@ export function columnsCard(file, uploads, signal) {
 
   const preview = paced(async (wanted) => {
     try {
-      const reply = await call("POST", "v1/predictions/preview/preview", { query: query(), body: file, signal });
+      const reply = await call("POST", `v1/predictions/${withinScope("preview")}/preview`, { query: query(), body: file, signal });
       if (!wanted()) return;
       if (!edited) listColumns(reply);
       const { reading, problem } = reply;

@@ -1,6 +1,6 @@
 // What the sections for calibrators and conformal predictors share: fit one, choose one, and try it on some rows.
 
-import { call, download, get, may } from "../api.js";
+import { call, download, get, may, withinScope } from "../api.js";
 import { fill, h, notice } from "../dom.js";
 import { action, field, form, nameInput, select, submit } from "../forms.js";
 
@@ -9,7 +9,7 @@ import { action, field, form, nameInput, select, submit } from "../forms.js";
  * `report(fit, rows, signal)` shows a fit on the upload `rows`. `output` is the route and the label of the download.
  */
 export function fitSection({ upload, others, signal }, { title, note, noun, things, fits, fields, settings, report, output }) {
-  const name = nameInput(`${upload.name.slice(0, 110)}-${noun}`);
+  const name = nameInput(withinScope(`${upload.name.slice(0, 110)}-${noun}`));
   const chosen = select(fits.filter((fit) => fit.predictions.name === upload.name).map((fit) => fit.name));
   const rows = select([...others, [upload.name, `${upload.name} (fitted on)`]]);
   const [route, label] = output;
