@@ -13,7 +13,6 @@ from starlette.datastructures import MutableHeaders
 
 from nextpoint.api.problems import documented
 from nextpoint.errors import Invalid, TooLarge, Unauthenticated
-from nextpoint.service import access
 from nextpoint.service.access import Caller
 from nextpoint.service.context import Service
 from nextpoint.spec import limits
@@ -55,7 +54,7 @@ async def authenticate(request: Request) -> Caller:
     service: Service = request.app.state.service
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer" and secret.strip():
-        return await service.read(access.identify, secret.strip())
+        return await service.identify(secret.strip())
     if service.settings.needs_token:
         raise Unauthenticated("This server needs a token: send `Authorization: Bearer TOKEN`.")
     return Caller()

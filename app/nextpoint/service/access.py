@@ -14,7 +14,7 @@ from nextpoint.service.scopes import EVERY_NAME, Scope
 from nextpoint.spec.base import Name
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS
-from nextpoint.store.tokens import TokenRow
+from nextpoint.store.tokens import TokenRow, by_digest
 
 Role = Literal["read", "runner", "worker", "admin"]
 """Each may do all that the ones before it may."""
@@ -86,8 +86,12 @@ def revoke_token(tx: Transaction, name: str) -> None:
     tx.delete(token)
 
 
-def identify(tx: Transaction, secret: str) -> Caller:
-    token = tx.scalar(select(TokenRow).where(TokenRow.digest == _digest(secret)))
-    if token is None:
-        raise Unauthenticated("This token is unknown or has been revoked. `nextpoint token create` makes one.")
-    return Caller(token.role, token.experiment, token.id, Scope(tuple(token.scopes or ())))
+def identify(tx: Transaction, presented: Sequence[str]) -> list[Caller | Unauthenticated]:
+    """The holder of each secret. Nothing is remembered between reads, so a revocation holds at once."""
+    digests = list(map(_digest, presented))
+    known = {
+        digest: Caller(row.role, row.experiment, row.id, Scope(tuple(row.scopes or ())))
+        for digest, row in by_digest(tx, set(digests)).items()
+    }
+    refusal = "This token is unknown or has been revoked. `nextpoint token create` makes one."
+    return [known.get(digest) or Unauthenticated(refusal) for digest in digests]

@@ -4,14 +4,16 @@ import asyncio
 import importlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import structlog
 
 from nextpoint.compute.pool import WARM_UP, LocalRunner, Pool, Runner
 from nextpoint.errors import Busy, Invalid, Unavailable
-from nextpoint.service import metrics
+from nextpoint.service import access, metrics
 from nextpoint.service.commits import idempotency
+from nextpoint.service.commits.batches import Batches
 from nextpoint.service.commits.changes import Changes, current_signals
 from nextpoint.service.commits.idempotency import Once
 from nextpoint.service.commits.transactions import Transactions
@@ -46,6 +48,7 @@ class Service:
         self._transactions = Transactions(database, self._committed)
         self.read = self._transactions.read
         self.write = self._transactions.write
+        self.identify = Batches[str, access.Caller](partial(self.read, access.identify)).submit
         self._fallbacks = Fallbacks(self.read)
         self._cluster = _cluster(settings)
         self._round_lane = Pool(self._model_runners(settings.compute_processes), seconds=settings.job_seconds)

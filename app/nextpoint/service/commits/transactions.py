@@ -12,6 +12,7 @@ from sqlalchemy.exc import IntegrityError
 
 from nextpoint.errors import Unavailable
 from nextpoint.service.commits import idempotency
+from nextpoint.service.commits.batches import settle
 from nextpoint.service.commits.idempotency import Once
 from nextpoint.spec.base import Reply
 from nextpoint.store import experiments, replies
@@ -31,12 +32,10 @@ class _Write:
     answer: asyncio.Future[Any]
     patience: asyncio.TimerHandle | None = None
 
-    def settle(self, outcome: Any) -> None:
-        if not self.answer.done():
-            (self.answer.set_exception if isinstance(outcome, Exception) else self.answer.set_result)(outcome)
-
     def give_up(self) -> None:
-        self.settle(Unavailable(f"The database has been busy or silent for {BUSY_SECONDS} s. Try again shortly."))
+        settle(
+            self.answer, Unavailable(f"The database has been busy or silent for {BUSY_SECONDS} s. Try again shortly.")
+        )
 
 
 class Transactions:
@@ -104,10 +103,10 @@ class Transactions:
                 await self._commit(subject, group, is_retry=True)
             else:
                 for write in group:
-                    write.settle(error)
+                    settle(write.answer, error)
             return
         for write, outcome in zip(group, outcomes, strict=True):
-            write.settle(outcome)
+            settle(write.answer, outcome)
         self._committed(tx)
 
     def _run(self, subject: str | None, group: Sequence[_Write]) -> tuple[list[Any], Transaction]:

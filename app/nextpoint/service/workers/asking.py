@@ -163,12 +163,12 @@ class _Claim:
             self.experiment.exhausted |= not open_elsewhere
 
     def _still_untried(self, drawn: Drawn, reserved: list[SuggestionRow]) -> list[Point]:
-        experiment, lacking = self.experiment, drawn.lacking
-        if (experiment.id, experiment.definition_version) != (lacking.experiment_id, lacking.definition_version):
+        experiment = self.experiment
+        if not drawn.lacking.suits(experiment):
             return []
         if experiment.definition.allow_repeats:
-            return list(drawn.points or ())
-        by_key = {point_key(point): point for point in drawn.points or ()}
+            return list(drawn.points)
+        by_key = {point_key(point): point for point in drawn.points}
         taken = trials.tried_keys(self.tx, experiment, by_key) | {row.point_key for row in reserved}
         return [point for key, point in by_key.items() if key not in taken]
 

@@ -1,13 +1,14 @@
 """Space-filling points for asks that no model serves. They are drawn outside the experiment's lock."""
 
-import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
-from weakref import WeakValueDictionary
 
-from nextpoint.spec import limits
+from nextpoint.service.commits.batches import Batches
+from nextpoint.service.lifecycle import budget
 from nextpoint.spec.base import Point
 from nextpoint.spec.points import point_key
 from nextpoint.store import experiments, trials
@@ -28,11 +29,14 @@ class Lacking:
     count: int
     fixed: Point
 
+    def suits(self, experiment: ExperimentRow) -> bool:
+        return (experiment.id, experiment.definition_version) == (self.experiment_id, self.definition_version)
+
 
 @dataclass(eq=False)
 class Drawn:
     lacking: Lacking
-    points: list[Point] | None = None
+    points: list[Point] = field(default_factory=list)
 
 
 def untried_points(
@@ -50,18 +54,35 @@ def untried_points(
     return fill(definition, trials.points(tx, experiment) + reserved, count, fixed)
 
 
-def _draw(tx: Transaction, name: str, lacking: Lacking, count: int, promised: list[Point]) -> list[Point]:
+def _draw(tx: Transaction, name: str, asks: list[Drawn], promised: list[Point]) -> list[list[Point]]:
     experiment = experiments.get(tx, name)
-    if (experiment.id, experiment.definition_version) != (lacking.experiment_id, lacking.definition_version):
-        return []
-    reserved = [row.parameters for row in Reserve.of(tx, experiment).ready()]
-    return untried_points(tx, experiment, reserved + promised, count, lacking.fixed)
+    reserved = [row.parameters for row in Reserve.of(tx, experiment).ready()] + promised
+    alike: defaultdict[str, list[Drawn]] = defaultdict(list)
+    for ask in asks:
+        if ask.lacking.suits(experiment):
+            alike[repr(ask.lacking.fixed)].append(ask)
+    found: dict[Drawn, list[Point]] = {}
+    for group in alike.values():
+        count = budget.room(experiment, sum(ask.lacking.count for ask in group))
+        points = untried_points(tx, experiment, reserved, count, group[0].lacking.fixed)
+        reserved, left = reserved + points, iter(points)
+        found |= {ask: list(islice(left, ask.lacking.count)) for ask in group}
+    return [found.get(ask, []) for ask in asks]
 
 
-@dataclass
 class _Line:
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    asks: list[Drawn] = field(default_factory=list)
+    """One experiment's asks, from their want of points until they have claimed them."""
+
+    def __init__(self, read: Callable[..., Awaitable[Any]], name: str) -> None:
+        self._read, self._name = read, name
+        self.asks: dict[Drawn, None] = {}
+        self.batches = Batches(self._serve)
+
+    async def _serve(self, asks: list[Drawn]) -> list[None]:
+        promised = [point for ask in self.asks for point in ask.points]
+        for ask, points in zip(asks, await self._read(_draw, self._name, asks, promised), strict=True):
+            ask.points = points
+        return [None] * len(asks)
 
 
 class Fallbacks:
@@ -69,31 +90,18 @@ class Fallbacks:
 
     def __init__(self, read: Callable[..., Awaitable[Any]]) -> None:
         self._read = read
-        self._lines: WeakValueDictionary[str, _Line] = WeakValueDictionary()
+        self._lines: dict[tuple[int, int], _Line] = {}
 
     @asynccontextmanager
     async def draw(self, name: str, lacking: Lacking) -> AsyncIterator[Drawn]:
         """Until the block ends, later draws keep away from these points."""
-        line, drawn = self._lines.setdefault(name, _Line()), Drawn(lacking)
-        line.asks.append(drawn)
+        key, drawn = (lacking.experiment_id, lacking.definition_version), Drawn(lacking)
+        line = self._lines.setdefault(key, _Line(self._read, name))
+        line.asks[drawn] = None
         try:
-            async with line.lock:
-                if drawn.points is None:
-                    await self._draw_for_all_like(drawn, name, line.asks)
+            await line.batches.submit(drawn)
             yield drawn
         finally:
-            line.asks.remove(drawn)
-
-    async def _draw_for_all_like(self, first: Drawn, name: str, asks: list[Drawn]) -> None:
-        def kind(ask: Drawn) -> tuple[int, int, str]:
-            return ask.lacking.experiment_id, ask.lacking.definition_version, repr(ask.lacking.fixed)
-
-        alike, count = [], 0
-        for ask in asks[asks.index(first) :]:
-            if ask.points is None and kind(ask) == kind(first) and count < limits.ASK_COUNT:
-                alike.append(ask)
-                count += ask.lacking.count
-        promised = [point for ask in asks if kind(ask)[:2] == kind(first)[:2] for point in ask.points or ()]
-        points = await self._read(_draw, name, first.lacking, count, promised)
-        for ask in alike:
-            ask.points, points = points[: ask.lacking.count], points[ask.lacking.count :]
+            del line.asks[drawn]
+            if not line.asks:
+                del self._lines[key]
