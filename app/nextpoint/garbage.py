@@ -1,4 +1,4 @@
-"""Keeping the garbage collector away from what a process loads as it starts."""
+"""Keeping the garbage collector away from objects that it would walk in vain."""
 
 import gc
 from collections.abc import Iterator
@@ -16,4 +16,14 @@ def long_lived() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """For work that makes millions of objects and no cycles, which collections would walk again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
         gc.enable()

@@ -1,96 +1,13 @@
-"""The service in this process, with a runner that stands in for the engine, so that a test can hold or fail a job."""
+"""Which rounds run, in what order, and what happens when they fail."""
 
 import asyncio
-import random
 import threading
-from contextlib import asynccontextmanager
-
-import pytest
 
 from nextpoint.compute.process import JobLost
-from nextpoint.service.access import Caller
-from nextpoint.service.context import Service
-from nextpoint.service.lifecycle import experiments
 from nextpoint.service.suggestions import rounds
-from nextpoint.service.workers import telling
-from nextpoint.settings import Settings
-from nextpoint.spec.definition import Definition
-from nextpoint.spec.trials import Ask, Tell
-from nextpoint.spec.work import Round, Suggestion
 from nextpoint.store import experiments as stored
-from nextpoint.store.database import POSTGRES_WRITERS, Database
-from nextpoint.store.migrate import migrate
-from tests.api.calls import X, Y
-
-
-class Engine:
-    is_started = True
-
-    def __init__(self, seed=0):
-        self.rng = random.Random(seed)
-        self.jobs = []
-        self.open = asyncio.Event()
-        self.open.set()
-        self.error = None
-
-    async def start(self):
-        pass
-
-    stop = start
-
-    async def run(self, wrapper, job, outline, changes, demands, refit, seconds):
-        self.jobs.append((outline.snapshot.definition.name, demands[-1].count))
-        await self.open.wait()
-        if self.error:
-            raise self.error
-        return Round([[self._suggestion() for _ in range(demand.count)] for demand in demands], {}), {}
-
-    def _suggestion(self):
-        return Suggestion({name: self.rng.uniform(-2, 2) for name in "xy"}, "model")
-
-
-@pytest.fixture
-def replica(database_url, monkeypatch):
-    @asynccontextmanager
-    async def start(engine):
-        monkeypatch.setattr(Service, "_model_runners", lambda *_: [engine])
-        database = Database(database_url)
-        migrate(database)
-        service = Service(Settings(reserve=0, warm_up=False), database)
-        async with asyncio.timeout(100), service.running():
-            yield service
-
-    return start
-
-
-async def until(condition):
-    while not await condition():
-        await asyncio.sleep(0.01)
-
-
-async def create(service, name):
-    definition = Definition.model_validate({"name": name, "parameters": [X, Y], "seed": 0})
-    await service.write(experiments.create_or_get, definition, Caller())
-
-
-async def ask(service, name, **body):
-    async def client_gone():
-        return False
-
-    (trial,) = (await service.ask(name, Ask(**({"wait": 90} | body)), None, client_gone)).trials
-    return trial
-
-
-async def tell(service, name, trial):
-    await service.write(telling.tell, name, trial.id, Tell(value=1.0), "refuse")
-
-
-async def has_demands(service, name, count):
-    return await service.read(lambda tx: len(rounds.reserve.waiting(tx, stored.get(tx, name))) == count)
-
-
-async def has_jobs(engine, count):
-    return len(engine.jobs) >= count
+from nextpoint.store.database import POSTGRES_WRITERS
+from tests.operation.replicas import Engine, ask, create, has_demands, has_jobs, tell, until
 
 
 def test_asks_that_arrive_during_a_round_share_the_next(replica):

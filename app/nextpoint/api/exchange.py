@@ -4,22 +4,20 @@ import asyncio
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request, Response
-from pydantic import ValidationError
 
 from nextpoint.api.dependencies import Anyone, OnceKey, OutsideOption, Paging, PathName, Reader, TheService, Worker
-from nextpoint.api.problems import documented, invalid
-from nextpoint.api.routing import BODY_LIMIT, bounded_body, new_router, parse_json
-from nextpoint.errors import Invalid
-from nextpoint.service.exchange import archives, sheets
-from nextpoint.service.workers import telling, trials
+from nextpoint.api.problems import documented
+from nextpoint.api.routing import BODY_LIMIT, bounded_body, new_router
+from nextpoint.service.exchange import archives, imports, sheets
+from nextpoint.service.exchange.storing_jobs import Options
+from nextpoint.service.workers import trials
 from nextpoint.spec import limits
 from nextpoint.spec.archives import Archive
 from nextpoint.spec.base import NAME_PATTERN
-from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.predictions.files import DecimalMark, FileOptions
 from nextpoint.spec.sheets import Ids, Imported, Repeats, TableFormat
-from nextpoint.spec.trials import Observations, TrialPage, TrialState
+from nextpoint.spec.trials import TrialPage, TrialState
 
 router = new_router("trials", "/v1", 404)
 
@@ -50,6 +48,7 @@ async def _file_options(
 @router.post(
     "/experiments/{name}/observations",
     summary="Import past results, or tell trials from a table",
+    response_model=Imported,
     responses=documented(409, 413, 429),
     openapi_extra={"requestBody": _OBSERVATIONS_OR_TABLE},
 )
@@ -63,31 +62,10 @@ async def import_observations(
     outside: OutsideOption = "refuse",
     ids: Annotated[Ids, Query(description=_IDS)] = "auto",
     repeats: Annotated[Repeats, Query(description=_REPEATS)] = "auto",
-) -> Imported:
+) -> Any:
     """All or nothing. A table's row tells a trial that it clearly is, and is skipped if it has been stored before."""
-    content = await bounded_body(request)
-    definition = await service.read(sheets.definition_of, name)
-    if observations := await asyncio.to_thread(_as_observations, content, definition):
-        return await service.write(telling.observe, name, observations, outside, once=once)
-    sheet = await service.upload_lane.run(f"{_JOBS}.import_jobs:read_sheet", content, definition, options, ids)
-    return await service.write(sheets.apply, name, sheet, outside, ids, repeats, once=once)
-
-
-def _as_observations(content: bytes, definition: Definition) -> Observations | None:
-    """None for a table, which may be JSON too: a list of rows, lines of them, or an object of columns."""
-    try:
-        document = parse_json(content)
-    except Invalid:
-        if b'"observations"' in content[:100] and b"{" in content[:10]:
-            raise
-        return None
-    columns = {"id", *definition.by_name} - {"observations"}
-    if isinstance(document, list) or (isinstance(document, dict) and document.keys() & columns):
-        return None
-    try:
-        return Observations.model_validate(document)
-    except ValidationError as error:
-        raise invalid(error.errors(), document) from None
+    reply = await imports.run(service, name, await bounded_body(request), Options(options, outside, ids, repeats), once)
+    return Response(reply, media_type="application/json") if isinstance(reply, bytes) else reply
 
 
 @router.get(

@@ -15,10 +15,10 @@ from nextpoint.compute.process import JobLost
 from nextpoint.errors import BadRequest, Fault, Invalid, NextpointError, Unavailable, full_disk, pointer
 from nextpoint.service.commits.idempotency import Replay
 from nextpoint.spec.base import Reply, examples
+from nextpoint.spec.bodies import invalid
 
 MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
-_MESSAGES = {"extra_forbidden": "is not a known field", "missing": "is missing"}
 
 log = structlog.get_logger()
 
@@ -62,29 +62,6 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
-def invalid(errors: Iterable[Mapping[str, Any]], body: Any) -> Invalid:
-    """Pydantic's errors on a body, without their input, which may hold NaN."""
-    faults: dict[str, str] = {}
-    for error in errors:
-        message = _MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
-        if error["type"] == "missing" and not error["loc"]:
-            message = "The request needs a JSON body."
-        faults.setdefault(pointer(*_path(error, body)), message)
-    return Invalid.of([Fault(*fault) for fault in faults.items()])
-
-
-def _path(error: Mapping[str, Any], body: Any) -> list[str | int]:
-    """The error's place in the body, without the names that pydantic adds for the members of a union."""
-    path: list[str | int] = []
-    for depth, part in enumerate(error["loc"], start=1):
-        if (isinstance(body, dict) and part in body) or (isinstance(body, list) and isinstance(part, int)):
-            path.append(part)
-            body = body[part]
-        elif error["type"] == "missing" and depth == len(error["loc"]):
-            path.append(part)
-    return path
-
-
 def _unrouted(request: Request, error: HTTPException) -> Response:
     path, prefix = request.scope["path"], request.app.state.service.settings.root_path
     if error.status_code == 404:
@@ -104,7 +81,7 @@ def _methods(app: FastAPI, path: str) -> str:
 
 async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, Replay):
-        return Response(error.body, error.status, {"Idempotency-Replayed": "true"}, "application/json")
+        return Response(error.body, error.first_status, {"Idempotency-Replayed": "true"}, "application/json")
     if isinstance(error, HTTPException):
         return _unrouted(request, error)
     if isinstance(error, RequestValidationError):
@@ -127,5 +104,5 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    for kind in (NextpointError, Replay, HTTPException, RequestValidationError, ClientDisconnect, JobLost, OSError):
+    for kind in (NextpointError, HTTPException, RequestValidationError, ClientDisconnect, JobLost, OSError):
         app.add_exception_handler(kind, _handle)

@@ -1,6 +1,5 @@
 """What every route under /v1 shares: authentication before the body is read, strict queries, bounded JSON."""
 
-import codecs
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
@@ -8,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.params import Header, Path
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 from starlette.datastructures import MutableHeaders
 
 from nextpoint.api.problems import documented
@@ -16,6 +14,7 @@ from nextpoint.errors import Invalid, TooLarge, Unauthenticated
 from nextpoint.service.access import Caller
 from nextpoint.service.context import Service
 from nextpoint.spec import limits
+from nextpoint.spec.bodies import parse_json
 
 BODY_LIMIT = "x-max-body-bytes"
 """In a route's `openapi_extra`, replaces the usual limit on its JSON body."""
@@ -39,15 +38,6 @@ async def bounded_body(request: Request, most: int = limits.JSON_BYTES) -> bytes
     if not hasattr(request, "_body"):
         request._body = b"".join([chunk async for chunk in bounded_stream(request, most)])
     return request._body
-
-
-def parse_json(body: bytes) -> Any:
-    """NaN and infinity get through, so that validation can name their field. The parser bounds the nesting."""
-    try:
-        return from_json(body.removeprefix(codecs.BOM_UTF8), allow_inf_nan=True)
-    except ValueError as error:
-        cause = "it nests over 200 deep" if "recursion" in str(error) else error
-        raise Invalid.at(detail=f"The body is not valid JSON: {cause}") from None
 
 
 async def authenticate(request: Request) -> Caller:

@@ -48,6 +48,7 @@ class Service:
         self._transactions = Transactions(database, self._committed)
         self.read = self._transactions.read
         self.write = self._transactions.write
+        self.holding = self._transactions.holding
         self.identify = Batches[str, access.Caller](partial(self.read, access.identify)).submit
         self._fallbacks = Fallbacks(self.read)
         self._cluster = _cluster(settings)

@@ -61,8 +61,8 @@ def _scalar(value: Any) -> Any:
 
 
 def _value(value: Any, *, depth: int = 0) -> Any:
-    if value is None:
-        return None
+    if value is None or (type(value) is float and abs(value) <= limits.BOUND):
+        return value
     if isinstance(value, bool | int | float | str):
         return _scalar(value)
     if not isinstance(value, list):

@@ -127,6 +127,12 @@ class Definition(Input):
         return [self.by_name[name] for name in order.static_order()]
 
     @cached_property
+    def plain_ranges(self) -> dict[str, tuple[float, float]]:
+        """The bounds of the floats that are always active and take any value between them."""
+        floats = [each for each in self.parameters if each.type == "float"]
+        return {each.name: each.bounds for each in floats if not (each.when or each.step or each.prior)}
+
+    @cached_property
     def required_metrics(self) -> list[str]:
         """The objectives, then the constrained metrics: what every result must hold."""
         names = [objective.name for objective in self.objectives]

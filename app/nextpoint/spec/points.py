@@ -14,11 +14,13 @@ Path = tuple[str | int, ...]
 
 def point_key(point: Point) -> str:
     """Equal for two points exactly when they are the same point."""
-    items = sorted((name, _comparable(value)) for name, value in point.items())
+    items = [(name, _comparable(point[name])) for name in sorted(point)]
     return hashlib.blake2b(json.dumps(items).encode(), digest_size=16).hexdigest()
 
 
 def _comparable(value: Value) -> Value:
+    if type(value) is float:
+        return value + 0.0
     if isinstance(value, list):
         return list(map(_comparable, value))
     return float(value) + 0.0 if is_number(value) else value
@@ -26,10 +28,14 @@ def _comparable(value: Value) -> Value:
 
 def checked_point(definition: Definition, point: Point, path: Path, *, keep_outside: bool = False) -> Point:
     """The point as it is stored. Raises Invalid, naming every fault under `path`."""
-    faults = _unknown(definition, point, path)
+    faults, plain = _unknown(definition, point, path), definition.plain_ranges
     checked: Point = {}
     for parameter in definition.parents_first:
         name = parameter.name
+        # The usual case, without the calls that would be a third of a large import's time.
+        if type(value := point.get(name)) is float and (span := plain.get(name)) and span[0] <= value <= span[1]:
+            checked[name] = value + 0.0
+            continue
         try:
             if not is_active(parameter, checked):
                 if name in point:

@@ -6,10 +6,10 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event, exc, make_url, text
 from sqlalchemy.orm import Session
 
@@ -20,7 +20,6 @@ T = TypeVar("T")
 BUSY_SECONDS = 30
 POSTGRES_WRITERS = 8
 READERS = 4
-_JSON: dict[str, Any] = {"json_serializer": partial(json.dumps, allow_nan=False), "json_deserializer": from_json}
 _CLOCK = text("SELECT extract(epoch FROM clock_timestamp())")
 _LOCK = text(f"{_CLOCK.text} FROM pg_advisory_xact_lock(CAST(:number AS bigint))")
 # A frozen replica must not hold the others up for ever. A limit that the operator has set stays.
@@ -31,6 +30,15 @@ _NO_FLUSH = "set_config('synchronous_commit', 'off', true)"
 _NO_RIGHT, _NO_SCHEMA, _UNTRANSLATABLE = "42501", "3F000", "22P05"
 
 
+def _as_json(value: Any) -> str:
+    """Several times faster than the standard library, which is asked only to refuse what is not finite."""
+    text = to_json(value, ensure_ascii=True).decode()
+    return json.dumps(value, allow_nan=False) if "NaN" in text or "Infinity" in text else text
+
+
+_JSON: dict[str, Any] = {"json_serializer": _as_json, "json_deserializer": from_json}
+
+
 class Transaction(Session):
     """A session that lasts one transaction, and remembers whom to wake once it has committed."""
 
@@ -39,6 +47,8 @@ class Transaction(Session):
         self.link = connection
         """Runs a statement without first writing back what has changed, as `execute` does."""
         self.is_postgres = connection.dialect.name == "postgresql"
+        self.is_rehearsal = False
+        """Its changes stay in memory, for another transaction to write back."""
         self._kept: dict[Hashable, Any] = {}
         self._held: dict[Rows[Any], Held[Any]] = {}
         self.due: set[str] = set()
@@ -70,7 +80,7 @@ class Transaction(Session):
 
     def held(self, rows: Rows[Row]) -> Held[Row]:
         if rows not in self._held:
-            self._held[rows] = Held(rows, self.link)
+            self._held[rows] = Held(rows, self.link, self.is_rehearsal)
         return self._held[rows]
 
     def fetch(self, rows: Rows[Row], query: Executable, parameters: Parameters | None = None) -> list[Row]:
@@ -79,13 +89,16 @@ class Transaction(Session):
         return [rows.make(*cells) for cells in self.link.execute(query, parameters).all()]
 
     def flush(self, objects: Sequence[Any] | None = None) -> None:
-        for held in self._held.values():
-            held.write_back()
+        if not self.is_rehearsal:
+            self.write_back(self.link)
         super().flush(objects)
+
+    def write_back(self, connection: Connection) -> None:
+        for held in self._held.values():
+            held.write_back(connection)
 
     def close(self) -> None:
         self._kept.clear()
-        self._held.clear()
         super().close()
 
 

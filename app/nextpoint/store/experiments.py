@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, select
 
 from nextpoint.errors import NotFound
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import EXPERIMENTS, MODELS, DefinitionRow, ExperimentRow, ModelRow, RelationRow
+from nextpoint.store.tables import EXPERIMENTS, MODELS, TRIALS, DefinitionRow, ExperimentRow, ModelRow, RelationRow
 
 _c = EXPERIMENTS.c
 _BY_NAME = EXPERIMENTS.select.where(_c.name == bindparam("name"))
@@ -34,7 +34,15 @@ def find(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow | N
         if experiment.name == name:
             return experiment
     found = held.load(_LOCKED_BY_NAME, {"name": name}) if lock else tx.fetch(EXPERIMENTS, _BY_NAME, {"name": name})
+    if lock and found and found[0].importing:
+        _drop_unfinished_import(tx, found[0])
     return found[0] if found else None
+
+
+def _drop_unfinished_import(tx: Transaction, experiment: ExperimentRow) -> None:
+    unseen = TRIALS.c.experiment_id == experiment.id, TRIALS.c.id >= experiment.next_trial_id
+    tx.link.execute(TRIALS.table.delete().where(*unseen))
+    experiment.importing = None
 
 
 def get(tx: Transaction, name: str, *, lock: bool = False) -> ExperimentRow:

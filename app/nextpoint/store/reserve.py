@@ -28,7 +28,7 @@ def queue_of(experiment: ExperimentRow) -> Select[Any]:
 class Reserve:
     def __init__(self, tx: Transaction, experiment_id: int) -> None:
         self._suggestions, self._demands = tx.held(SUGGESTIONS), tx.held(DEMANDS)
-        self._experiment_id = experiment_id
+        self._link, self._experiment_id = tx.link, experiment_id
         self._has_all = self._has_demands = False
         self._first_read = 0
         """How many were last read in the order of serving. None that comes before one of those is unread."""
@@ -48,7 +48,7 @@ class Reserve:
         """Of `ready`, all that are held for an ask, and at least so many of the first free ones."""
         rows = self._in_order()
         while not self._has_all and (not self._first_read or sum(map(is_free, rows)) < free):
-            self._suggestions.write_back()
+            self._suggestions.write_back(self._link)
             self._first_read = most = max(8 * self._first_read, len(rows) + free, FIRST_READ)
             found = self._suggestions.load(_FIRST_SUGGESTIONS, {"experiment": self._experiment_id, "most": most})
             self._has_all = len(found) < most

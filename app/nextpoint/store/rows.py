@@ -4,7 +4,8 @@ A transaction holds the rows that it may change. Rules change them in memory, an
 crowd of requests costs a few statements. A changed JSON value must be a new object.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from operator import attrgetter, is_not
 from types import NoneType, UnionType
@@ -17,6 +18,7 @@ from nextpoint.store.base import Base, Json
 Row = TypeVar("Row")
 Parameters = dict[str, Any]
 
+INSERTS_AT_ONCE = 5_000
 _TYPES: dict[type, Any] = {str: Text, int: BigInteger, float: Double, bool: Boolean, dict: Json, list: Json}
 
 
@@ -48,12 +50,17 @@ def _column(name: str, annotation: Any) -> Column[Any]:
     return Column(name, _TYPES[get_origin(kinds[0]) or kinds[0]], nullable=NoneType in kinds)
 
 
+class NotRehearsable(Exception):
+    """A rehearsal has come to a step that only the database can take."""
+
+
 class Held(Generic[Row]):
     """One table's rows that a transaction has read in order to change them, or has made."""
 
-    def __init__(self, rows: Rows[Row], connection: Connection) -> None:
-        self._rows, self._connection = rows, connection
+    def __init__(self, rows: Rows[Row], connection: Connection, is_rehearsal: bool) -> None:
+        self._rows, self._connection, self._is_rehearsal = rows, connection, is_rehearsal
         self.by_key: dict[Any, Row] = {}
+        self._new: deque[Row] = deque()
         self._stored: dict[Any, tuple[Any, ...]] = {}
         """What the database holds, also of rows that are yet to be deleted there."""
 
@@ -72,11 +79,14 @@ class Held(Generic[Row]):
     def add(self, row: Row) -> None:
         """For a row that has its key."""
         self.by_key[self._rows.key(row)] = row
+        self._new.append(row)
 
     def add_numbered(self, rows: Sequence[Row]) -> None:
         """Inserts them at once, since the database gives each its `id`."""
         if not rows:
             return
+        if self._is_rehearsal:
+            raise NotRehearsable
         cells = [self._named(row) for row in rows]
         for each in cells:
             del each["id"]
@@ -88,29 +98,40 @@ class Held(Generic[Row]):
     def delete(self, row: Row) -> None:
         del self.by_key[self._rows.key(row)]
 
-    def write_back(self) -> None:
-        """At most one statement each for the new rows, the changed ones and the deleted ones."""
+    def count_new(self) -> int:
+        return len(self._new)
+
+    def write_new(self, connection: Connection, most: int) -> Iterator[tuple[Any, tuple[Any, ...]]]:
+        """Inserts the earliest. They are followed further only if their keys and cells go into `_stored`."""
+        new = [self._new.popleft() for _ in range(min(most, len(self._new)))]
+        cells = list(map(self._rows.cells, new))
+        # A column of nulls is left out, since each cell costs a few microseconds.
+        columns = enumerate(zip(*cells, strict=True))
+        filled = {self._rows.names[place]: place for place, column in columns if column.count(None) < len(column)}
+        _run(connection, self._rows.insert, cells, filled)
+        return zip(map(self._rows.key, new), cells, strict=True)
+
+    def write_back(self, connection: Connection) -> None:
+        """One statement each for the changed rows, the deleted ones and the new ones."""
         rows, stored = self._rows, self._stored
-        new: list[Parameters] = []
-        changed: list[tuple[Any, ...]] = []
+        changed, deleted = [], []
         places: set[int] = set()
-        for key, row in self.by_key.items():
-            cells, before = rows.cells(row), stored.get(key)
-            if before is None:
-                new.append(self._named(row))
-            elif any(map(is_not, cells, before)):  # By identity, since {"a": 1} equals {"a": True}.
+        for key, before in stored.items():
+            if (row := self.by_key.get(key)) is None:
+                deleted.append(key)
+            elif any(map(is_not, cells := rows.cells(row), before)):  # By identity, since {"a": 1} equals {"a": True}.
                 changed.append(cells)
                 places.update(place for place, cell in enumerate(cells) if cell is not before[place])
-            stored[key] = cells
-        deleted = [stored.pop(key) for key in stored.keys() - self.by_key.keys()]
-        if new:
-            self._connection.execute(rows.insert, new)
-        self._run(rows.update, changed, rows.key_places | {rows.names[place]: place for place in places})
-        self._run(rows.delete, deleted, rows.key_places)
+                stored[key] = cells
+        _run(connection, rows.update, changed, rows.key_places | {rows.names[place]: place for place in places})
+        _run(connection, rows.delete, [stored.pop(key) for key in deleted], rows.key_places)
+        while self._new:
+            stored.update(self.write_new(connection, INSERTS_AT_ONCE))
 
     def _named(self, row: Row) -> Parameters:
         return dict(zip(self._rows.names, self._rows.cells(row), strict=True))
 
-    def _run(self, statement: Executable, rows: Iterable[tuple[Any, ...]], places: dict[str, int]) -> None:
-        if parameters := [{name: cells[place] for name, place in places.items()} for cells in rows]:
-            self._connection.execute(statement, parameters)
+
+def _run(connection: Connection, statement: Executable, rows: list[tuple[Any, ...]], places: dict[str, int]) -> None:
+    if rows:
+        connection.execute(statement, [{name: cells[place] for name, place in places.items()} for cells in rows])

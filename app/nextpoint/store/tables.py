@@ -54,6 +54,8 @@ class ExperimentRow:
     asked: int = 0
     """Trials that count against `max_trials`."""
     spent: float = 0.0
+    importing: str | None = None
+    """Marks an import whose trials lie, unseen, from `next_trial_id` on."""
     changes: int = 0
     """Rises with every change to a trial that the engine can see."""
 

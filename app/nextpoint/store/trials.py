@@ -11,7 +11,8 @@ from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS, TRIALS, ExperimentRow, TrialRow
 
 c = TRIALS.c
-_ITS_OWN = c.experiment_id == bindparam("experiment")
+# An import under way has rows from `next_trial_id` on. The sum keeps the planner from choosing an index by this.
+_ITS_OWN = (c.experiment_id == bindparam("experiment")) & (c.id + 0 < bindparam("end"))
 _BY_ID = TRIALS.select.where(_ITS_OWN, c.id == bindparam("id"))
 _BEST = TRIALS.select.where(_ITS_OWN, c.score.is_not(None)).order_by(c.score, c.id).limit(1)
 _WITH_KEYS = select(c.id, c.point_key, c.state).where(_ITS_OWN, c.point_key.in_(bindparam("keys")))
@@ -28,15 +29,19 @@ _CHANGED = select(c.id, c.state, c.revision, c.zero, *_AS_TEXT, c.cost, c.source
 )
 
 
+def _own(experiment: ExperimentRow) -> dict[str, Any]:
+    return {"experiment": experiment.id, "end": experiment.next_trial_id}
+
+
 def of(experiment: ExperimentRow) -> Select[Any]:
     """The start of a query for reading."""
-    return TRIALS.select.where(c.experiment_id == experiment.id)
+    return TRIALS.select.where(c.experiment_id == experiment.id, c.id + 0 < experiment.next_trial_id)
 
 
 def get(tx: Transaction, experiment: ExperimentRow, trial_id: int) -> TrialRow:
     held = tx.held(TRIALS)
     key = experiment.id, trial_id
-    if key not in held.by_key and not held.load(_BY_ID, {"experiment": experiment.id, "id": trial_id}):
+    if key not in held.by_key and not held.load(_BY_ID, _own(experiment) | {"id": trial_id}):
         raise NotFound(f"Experiment {experiment.name!r} has no trial {trial_id}.")
     return held.by_key[key]
 
@@ -76,22 +81,22 @@ def experiments_with_lapsed(tx: Transaction) -> Sequence[str]:
 
 
 def leased_points(tx: Transaction, experiment: ExperimentRow, *, just_one: bool) -> Sequence[Point]:
-    return tx.scalars(_ONE_LEASED if just_one else _LEASED, {"experiment": experiment.id}).all()
+    return tx.scalars(_ONE_LEASED if just_one else _LEASED, _own(experiment)).all()
 
 
 def best(tx: Transaction, experiment: ExperimentRow) -> TrialRow | None:
-    return next(iter(tx.fetch(TRIALS, _BEST, {"experiment": experiment.id})), None)
+    return next(iter(tx.fetch(TRIALS, _BEST, _own(experiment))), None)
 
 
 def points(tx: Transaction, experiment: ExperimentRow, *, first_id: int = 0, most: int | None = None) -> list[Point]:
     """Those that count as tried."""
-    asked = {"experiment": experiment.id, "first": first_id}
+    asked = _own(experiment) | {"first": first_id}
     return list(tx.scalars(_POINTS, asked) if most is None else tx.scalars(_FIRST_POINTS, asked | {"most": most}))
 
 
 def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]) -> set[str]:
     """Those of the point keys that a trial has."""
-    stored = tx.link.execute(_WITH_KEYS, {"experiment": experiment.id, "keys": list(keys)}).all()
+    stored = tx.link.execute(_WITH_KEYS, _own(experiment) | {"keys": list(keys)}).all()
     held = tx.held(TRIALS).by_key
     found: list[Any] = [row for row in stored if (experiment.id, row.id) not in held]
     found += [row for row in held.values() if row.point_key in keys and row.experiment_id == experiment.id]
@@ -101,4 +106,4 @@ def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]
 
 def changed_since(tx: Transaction, experiment: ExperimentRow, since: int) -> Sequence[Any]:
     """What the engine sees of them. JSON stays text, for the process that needs it to parse."""
-    return tx.execute(_CHANGED, {"experiment": experiment.id, "since": since}).all()
+    return tx.execute(_CHANGED, _own(experiment) | {"since": since}).all()

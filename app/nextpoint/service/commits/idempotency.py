@@ -1,14 +1,17 @@
 """Making a retried request take effect once."""
 
+import base64
+import zlib
 from dataclasses import dataclass
 
-from nextpoint.errors import Invalid
-from nextpoint.spec.base import Reply
+from nextpoint.errors import Invalid, NextpointError
 from nextpoint.store import replies
 from nextpoint.store.database import Transaction
 from nextpoint.store.replies import Kept
 
 KEEP_SECONDS = 7 * 86_400
+# A longer reply is kept compressed, and is known by not starting with a brace.
+LONG_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,16 @@ class Once:
     request_digest: str
 
 
-class Replay(Exception):
+class Replay(NextpointError):
     """The request has been served before; this was the reply."""
 
-    def __init__(self, status: int, body: str) -> None:
-        super().__init__(status, body)
-        self.status, self.body = status, body
+    def __init__(self, first_status: int, kept: str) -> None:
+        Exception.__init__(self, first_status, kept)
+        self.first_status, self._kept = first_status, kept
+
+    @property
+    def body(self) -> bytes:
+        return self._kept.encode() if self._kept.startswith("{") else zlib.decompress(base64.b64decode(self._kept))
 
 
 def answer_again(once: Once, kept: Kept) -> Replay | Invalid:
@@ -32,8 +39,9 @@ def answer_again(once: Once, kept: Kept) -> Replay | Invalid:
     return Replay(kept.status, kept.body)
 
 
-def to_keep(once: Once, reply: Reply) -> Kept:
-    return Kept(once.key, once.request_digest, reply.status_code, reply.model_dump_json())
+def to_keep(once: Once, status: int, body: bytes) -> Kept:
+    kept = body if len(body) <= LONG_BYTES else base64.b64encode(zlib.compress(body, 1))
+    return Kept(once.key, once.request_digest, status, kept.decode())
 
 
 def forget_old(tx: Transaction, most: int = 5_000) -> bool:

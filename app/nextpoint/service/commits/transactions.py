@@ -3,9 +3,10 @@
 import asyncio
 import contextvars
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy.exc import IntegrityError
@@ -24,18 +25,27 @@ GROUP_SIZE = 128
 
 
 @dataclass(eq=False)
-class _Write:
-    step: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    once: Once | None
-    durable: bool
-    answer: asyncio.Future[Any]
-    patience: asyncio.TimerHandle | None = None
+class _Queued:
+    answer: asyncio.Future[Any] = field(init=False, default_factory=asyncio.Future)
+    patience: asyncio.TimerHandle | None = field(init=False, default=None)
 
     def give_up(self) -> None:
         settle(
             self.answer, Unavailable(f"The database has been busy or silent for {BUSY_SECONDS} s. Try again shortly.")
         )
+
+
+@dataclass(eq=False)
+class _Write(_Queued):
+    step: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    once: Once | None
+    durable: bool
+
+
+@dataclass(eq=False)
+class _Hold(_Queued):
+    released: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Transactions:
@@ -46,7 +56,7 @@ class Transactions:
         self._committed = committed
         self._readers = ThreadPoolExecutor(READERS, "read")
         self._writers = ThreadPoolExecutor(database.writers, "write")
-        self._queues: dict[str | None, deque[_Write]] = {}
+        self._queues: dict[str | None, deque[_Queued]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def read(self, step: Callable[..., T], *arguments: Any) -> T:
@@ -63,28 +73,48 @@ class Transactions:
 
         A step may be rolled back and run again, so it changes nothing outside the transaction.
         """
-        loop, subject = asyncio.get_running_loop(), _subject(*arguments)
-        write = _Write(step, arguments, once, durable, loop.create_future())
+        return await self._join(_subject(*arguments), _Write(step, arguments, once, durable))
+
+    @asynccontextmanager
+    async def holding(self, subject: str) -> AsyncIterator[None]:
+        """Takes a turn in the queue for another process, so that later writes wait here and not for its lock."""
+        hold = _Hold()
+        try:
+            await self._join(subject, hold)
+            yield
+        finally:
+            hold.released.set()
+
+    def _join(self, subject: str | None, queued: _Queued) -> asyncio.Future[Any]:
+        loop = asyncio.get_running_loop()
         if subject in self._queues:
-            write.patience = loop.call_later(BUSY_SECONDS, write.give_up)
+            queued.patience = loop.call_later(BUSY_SECONDS, queued.give_up)
         else:
             self._queues[subject] = deque()
             task = loop.create_task(self._work_off(subject), context=contextvars.Context())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
-        self._queues[subject].append(write)
-        return await write.answer
+        self._queues[subject].append(queued)
+        return queued.answer
 
     async def _work_off(self, subject: str | None) -> None:
         """A queue takes one thread at a time, so that a busy or locked experiment holds up no other."""
         queue = self._queues[subject]
         try:
             while queue:
-                group = [queue.popleft() for _ in range(min(len(queue), GROUP_SIZE if subject else 1))]
-                for write in group:
-                    if write.patience:
-                        write.patience.cancel()
-                await self._commit(subject, [write for write in group if not write.answer.done()])
+                group: list[_Write] = []
+                while queue and len(group) < (GROUP_SIZE if subject else 1):
+                    if isinstance(queue[0], _Hold) and group:
+                        break
+                    queued = queue.popleft()
+                    if queued.patience:
+                        queued.patience.cancel()
+                    if isinstance(queued, _Hold):
+                        settle(queued.answer, None)
+                        await queued.released.wait()
+                    elif isinstance(queued, _Write) and not queued.answer.done():
+                        group.append(queued)
+                await self._commit(subject, group)
         finally:
             del self._queues[subject]
 
@@ -124,9 +154,9 @@ class Transactions:
                 if once and once.key in served:
                     outcomes.append(idempotency.answer_again(once, served[once.key]))
                     continue
-                outcomes.append(write.step(tx, *write.arguments))
-                if once and isinstance(outcomes[-1], Reply):
-                    served[once.key] = idempotency.to_keep(once, outcomes[-1])
+                outcomes.append(reply := write.step(tx, *write.arguments))
+                if once and isinstance(reply, Reply):
+                    served[once.key] = idempotency.to_keep(once, reply.status_code, reply.model_dump_json().encode())
                     new.append(served[once.key])
             replies.keep(tx, new)
         return outcomes, tx

@@ -93,6 +93,10 @@ def _other_roles(table: Table, columns: list[Column]) -> dict[Role, Column]:
 def _not_numbers(table: Table, column: Column) -> np.ndarray:
     if cells.is_number(column.values.type):
         return np.zeros(len(table), bool)
+    if cells.is_text(column.values.type):  # Most columns need no tidying, which is slow.
+        wrong = cells.parse_numbers(column.values, "as_written", table.decimal, set()).unreadable
+        if not wrong.any():
+            return wrong
     text = pa.array(table.texts(column), pa.string())
     return cells.parse_numbers(text, "as_written", table.decimal, set()).unreadable
 
@@ -135,7 +139,7 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: 
         return Invalid.at("rows", number, name, detail=f"{quoted(cells.as_text(fields[name]) or '')} {why}")
 
     state = fold(fields["state"]) if "state" in fields else None
-    if state not in (None, *get_args(TrialState)):
+    if state is not None and state not in get_args(TrialState):
         raise refuse("state", f"is not one of {', '.join(get_args(TrialState))}")
     if (zero := _FLAGS.get(fold(fields.get("zero", "false")))) is None:
         raise refuse("zero", "is neither true nor false")
@@ -148,7 +152,7 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: 
     comes_to = state if state in ("failed", "stopped") else "completed" if has_result else "abandoned"
     given = {"state": comes_to, "zero": zero, "cost": fields.get("cost"), "reason": fields.get("reason")}
     try:
-        told = Tell.model_validate(groups | given)
+        told = Tell.model_validate(groups | given | {"metadata": groups["metadata"] or None})
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid.at("rows", number, first["loc"][0], detail=first["msg"].removeprefix("Value error, ")) from None
@@ -158,6 +162,8 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: 
 
 def _with_nulls(definition: Definition, settings: Point, columns: dict[Role, Column]) -> Point:
     """pandas and JSON tables give a blank cell for null."""
+    if len(settings) == len(definition.parameters):
+        return settings
     point = dict(settings)
     for each in definition.parents_first:
         if each.name not in point and each.allows(None) and Role("parameters", each.name) in columns:
@@ -167,6 +173,8 @@ def _with_nulls(definition: Definition, settings: Point, columns: dict[Role, Col
 
 def _identity(definition: Definition, fields: dict[str, Any], columns: dict[Role, Column]) -> dict[str, Any]:
     """The fields of a `Row` that say whose it is."""
+    if not fields:
+        return {}
     written = plain_label(fields["id"]) if "id" in fields else None
     is_ours = fields.get("experiment", definition.name) == definition.name
     found: dict[str, Any] = {"id": int(written) if is_ours and written and _WHOLE.fullmatch(written) else None}

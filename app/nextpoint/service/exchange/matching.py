@@ -31,15 +31,16 @@ class Matching:
         skips = repeats == "skip" or (repeats == "auto" and (sheet.id_column is not None or not sheet.is_json))
         self._skips_repeats = skips
         self._earlier = EarlierResults(definition, trials if skips or sheet.id_column else [], sheet.id_column)
-        self._contents = {
-            row.number: Content.of(definition, vars(row.told) | {"parameters": row.point}) for row in sheet.rows
-        }
+        self._contents: dict[int, Content] = {}
         self.matches: dict[int, Match] = {}
         """By row number."""
 
+        self.misfits: list[Row] = []
+        """Rows whose id is that of a trial with other settings. They show that the sheet's ids are the user's own."""
+        if not trials:
+            return
         self._run(self._by_export)
         self.misfits = [row for row in self._left() if self._names_another_point(row)]
-        """Rows whose id is that of a trial with other settings. They show that the sheet's ids are the user's own."""
         if skips:
             self._run(self._by_own_id)
         self._run(self._by_id)
@@ -55,6 +56,11 @@ class Matching:
         column = self._sheet.id_column
         own_id = {column: row.own_id} if column and row.own_id and not is_trials else {}
         return row.own_fields | own_id | (row.told.metadata or {})
+
+    def _content(self, row: Row) -> Content:
+        if row.number not in self._contents:
+            self._contents[row.number] = Content.of(self._definition, vars(row.told) | {"parameters": row.point})
+        return self._contents[row.number]
 
     def _left(self) -> list[Row]:
         return [row for row in self._sheet.rows if row.number not in self.matches]
@@ -96,11 +102,11 @@ class Matching:
         return self._repeated(row, self._earlier.of_trial(trial), "id_and_settings") if self._skips_repeats else None
 
     def _by_identical_content(self, row: Row) -> Match | None:
-        return self._repeated(row, self._earlier.identical(self._contents[row.number], self.metadata(row)), "content")
+        return self._repeated(row, self._earlier.identical(self._content(row), self.metadata(row)), "content")
 
     def _by_rounded_content(self, row: Row) -> Match | None:
         own_id = row.own_id and comparable_id(row.own_id)
-        near = self._earlier.near(self._contents[row.number])
+        near = self._earlier.near(self._content(row))
         return self._repeated(row, (each for each in near if not own_id or each.own_id in (None, own_id)), "content")
 
     def _by_own_id_and_settings(self, row: Row) -> Match | None:
@@ -111,7 +117,7 @@ class Matching:
         return None
 
     def _repeated(self, row: Row, candidates: Iterable[Result], by: MatchedBy) -> Match | None:
-        content = self._contents[row.number]
+        content = self._content(row)
         return next((Match(each.trial, by, repeats=True) for each in candidates if content.repeats(each.content)), None)
 
 

@@ -1,6 +1,6 @@
 """Applying a table of trials to an experiment, all or nothing."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
 from nextpoint.service import paging
@@ -13,8 +13,8 @@ from nextpoint.spec import limits
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
-from nextpoint.spec.sheets import Effect, Ids, Imported, Repeats, Row, RowMatch, Sheet
-from nextpoint.spec.trials import Observation, Outside, Tell, Trial, TrialState
+from nextpoint.spec.sheets import Effect, Ids, Repeats, Row, RowMatch, Sheet
+from nextpoint.spec.trials import Outside, Tell, Trial, TrialState
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
@@ -22,8 +22,12 @@ from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
 _FAULTS_SPELLED_OUT = 5
 
 
-def definition_of(tx: Transaction, name: str) -> Definition:
-    return experiments.get(tx, name).definition
+class Applied(NamedTuple):
+    """What an `Imported` is made of."""
+
+    trials: list[TrialRow]
+    rows: list[RowMatch]
+    notices: list[str]
 
 
 def trials_for_export(
@@ -38,13 +42,13 @@ def trials_for_export(
     return experiment.definition, [Trial.model_validate(row) for row in rows]
 
 
-def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, repeats: Repeats) -> Imported:
+def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, repeats: Repeats) -> Applied:
     experiment = experiments.get(tx, name, lock=True)
     earlier = trials.every(tx, experiment)
     matching = Matching(experiment.definition, sheet, earlier, ids, repeats)
     faults, conflicts = list(sheet.faults), []
     effects: dict[int, Effect] = {}
-    new: dict[int, Observation] = {}
+    new: dict[int, Tell] = {}
     for row in sheet.rows:
         metadata = matching.metadata(row)
         try:
@@ -77,7 +81,7 @@ def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, 
 
 def _reply(
     sheet: Sheet, matching: Matching, earlier: list[TrialRow], effects: dict[int, Effect], added: dict[int, TrialRow]
-) -> Imported:
+) -> Applied:
     matches = matching.matches
     by_row = {row: match.trial for row, match in matches.items()} | added
     rows = [
@@ -98,7 +102,7 @@ def _reply(
         *notices.of_lookalikes(added, unmatched, any(match.repeats for match in matches.values())),
     ]
     told = [by_row[row] for row, effect in effects.items() if effect == "told"]
-    return Imported(trials=list(map(Trial.model_validate, [*told, *added.values()])), rows=rows, notices=said)
+    return Applied([*told, *added.values()], rows, said)
 
 
 def _is_left_out(row: Row, sheet: Sheet) -> bool:
@@ -106,13 +110,14 @@ def _is_left_out(row: Row, sheet: Sheet) -> bool:
     return row.state == "discarded" or (not row.has_result and (sheet.id_column is not None or row.state is not None))
 
 
-def _observation(row: Row, sheet: Sheet, metadata: dict[str, Any]) -> Observation:
+def _observation(row: Row, sheet: Sheet, metadata: dict[str, Any]) -> Tell:
     if row.own_id and not row.told.parameters and not row.point:
         detail = f"{shown(row.own_id)} cannot be taken for a trial's id, and every setting is missing"
         raise Invalid.at("rows", row.number, sheet.id_column or "id", detail=detail)
     state = row.told.state if row.has_result else "completed"
-    fields: dict[str, Any] = dict(row.told) | {"state": state, "parameters": row.point, "metadata": metadata}
-    return Observation.model_construct(**fields)
+    if row.has_result and row.point is row.told.parameters and not metadata:  # A copy takes a kilobyte.
+        return row.told
+    return row.told.model_copy(update={"state": state, "parameters": row.point, "metadata": metadata})
 
 
 def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, told: Tell, outside: Outside) -> Effect:

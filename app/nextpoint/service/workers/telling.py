@@ -112,22 +112,29 @@ def _corrected(experiment: ExperimentRow, trial: TrialRow, correction: Correctio
 
 
 def observe(tx: Transaction, name: str, body: Observations, outside: Outside) -> Imported:
+    return Imported(trials=[Trial.model_validate(trial) for trial in add_listed(tx, name, body, outside)])
+
+
+def add_listed(tx: Transaction, name: str, body: Observations, outside: Outside) -> list[TrialRow]:
     experiment = experiments.get(tx, name, lock=True)
     located = [(("observations", index), observation) for index, observation in enumerate(body.observations)]
-    made = add_observations(tx, experiment, located, outside)
-    return Imported(trials=[Trial.model_validate(trial) for trial in made])
+    return add_observations(tx, experiment, located, outside)
 
 
 def add_observations(
-    tx: Transaction, experiment: ExperimentRow, observations: Sequence[tuple[Path, Observation]], outside: Outside
+    tx: Transaction,
+    experiment: ExperimentRow,
+    observations: Sequence[tuple[Path, Observation | Tell]],
+    outside: Outside,
 ) -> list[TrialRow]:
     """All or nothing. An error names every bad observation by its path."""
     definition = experiment.definition
     outcomes: list[Outcome] = []
     faults: list[Fault] = []
+    keep = outside == "keep"
     for path, each in observations:
         try:
-            point = checked_point(definition, each.parameters, (*path, "parameters"), keep_outside=outside == "keep")
+            point = checked_point(definition, each.parameters or {}, (*path, "parameters"), keep_outside=keep)
             outcomes.append(_outcome(definition, each.state, point, each, path, predates_edit=False))
         except Invalid as error:
             faults += error.faults
