@@ -96,7 +96,7 @@ class Trials:
         pending = [trial.parameters for trial in sorted(self._running.values()) if trial.id < next_trial_id]
         if not self._ended or self._last.revision <= revision:
             lists: dict[str, Any] = {each.name: list(getattr(self._told, each.name)) for each in fields(History)}
-            return History(**lists | {"pending": pending})
+            return replace(History(**lists), pending=pending)
         history = History(pending=pending)
         for trial in self._ended.values():
             if trial.revision <= revision:

@@ -20,6 +20,8 @@ from nextpoint.store.tables import DemandRow, ExperimentRow, ModelRow, Suggestio
 # How long a killed replica can keep an experiment waiting. A live one renews its turn well before.
 TURN_SECONDS = 6.0
 MAX_BACK_OFF_SECONDS = 300
+# When asks come faster than the model can serve them, batches would grow without end, and their models old.
+MOST_SUGGESTIONS = 512
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _plan_round(tx: Transaction, experiment: ExperimentRow, device: str, no_wait
     fixed = {demand: missing for demand, missing in unmet.items() if demand.fixed}
     count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(no_wait, 1)
     demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
-    demands.append(Demand(budget.places(experiment, min(count, limits.ASK_COUNT)), no_wait=not unmet))
+    demands.append(Demand(budget.places(experiment, min(count, MOST_SUGGESTIONS)), no_wait=not unmet))
     pending = [row for row in rows if row.revision is None or row.demand_id is not None]
     return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, seen, refit=refit)
 

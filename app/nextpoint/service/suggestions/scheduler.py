@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import math
 import time
-from collections import defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,18 +21,16 @@ from nextpoint.service.commits.transactions import Transactions
 from nextpoint.service.suggestions import rounds, snapshots
 from nextpoint.service.suggestions.publishing import Plan
 from nextpoint.settings import Settings
-from nextpoint.spec import limits
 from nextpoint.spec.work import Round
 
 log = structlog.get_logger()
 
 # A worker that asks and tells faster than this has no use for a reserve, which each tell outdates.
 QUIET_SECONDS = 0.25
-NO_WAIT_WINDOW_SECONDS = 5.0
+# The rate of asks is the higher of these two windows'. The long one bridges the lull after a crowd has started.
+RATE_WINDOWS = 5.0, 30.0
 # A job's deadline covers this many suggestions; larger batches get more time.
 SUGGESTIONS_PER_DEADLINE = 16
-# When asks come faster than the model can serve them, batches would grow without end, and their models old.
-BATCH_SECONDS = 1.0
 WITH_HISTORY = "nextpoint.compute.histories:run"
 
 
@@ -46,27 +44,17 @@ class _Activity:
     refill_wanted: bool = False
     last_event: float = 0.0
     job_seconds: float = 0.0
-    affordable: int = limits.ASK_COUNT
-    """The most suggestions that one job should make for asks that have not come yet."""
-    no_wait: deque[tuple[float, int]] = field(default_factory=deque)
-    """When, and for how many trials, asks came that did not wait."""
+    no_wait: Counter[int] = field(default_factory=Counter)
+    """By the second, how many trials went to asks that did not wait."""
 
     def expected_no_wait(self) -> int:
         """How many trials such asks are likely to want before the next job ends."""
-        now = time.monotonic()
-        while self.no_wait and self.no_wait[0][0] < now - NO_WAIT_WINDOW_SECONDS:
-            self.no_wait.popleft()
-        if not self.no_wait:
-            return 0
-        rate = sum(count for _, count in self.no_wait) / max(now - self.no_wait[0][0], 1.0)
-        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), self.affordable)
-
-    def note_job(self, seconds: float, answer: Round) -> None:
-        self.job_seconds = seconds
-        fitting = answer.model.fit_seconds if answer.model else 0.0
-        if made := sum(map(len, answer.suggestions)):
-            each = max(seconds - fitting, 1e-6) / made
-            self.affordable = min(math.ceil(max(BATCH_SECONDS, 2 * fitting) / each), limits.ASK_COUNT)
+        now, (short, long) = time.monotonic(), RATE_WINDOWS
+        for second in [second for second in self.no_wait if second + 1 < now - long]:
+            del self.no_wait[second]
+        recent = {second: count for second, count in self.no_wait.items() if second + 1 >= now - short}
+        rate = max(sum(recent.values()) / max(now - min(recent, default=now), 1.0), self.no_wait.total() / long)
+        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), rounds.MOST_SUGGESTIONS)
 
 
 class Scheduler:
@@ -88,7 +76,7 @@ class Scheduler:
         activity = self._active.setdefault(name, _Activity())
         activity.last_event = time.monotonic()
         if no_wait:
-            activity.no_wait.append((activity.last_event, no_wait))
+            activity.no_wait[int(activity.last_event)] += no_wait
         activity.refill_wanted = True
         activity.refill = activity.refill or self._start(self._refills(name, activity))
 
@@ -195,7 +183,7 @@ class Scheduler:
         answer = await self._suggest(plan, runner, plan.changes, self._seen[runner])
         answer = answer or await self._suggest(plan, runner, None, {})
         assert answer
-        activity.note_job(time.monotonic() - started, answer)
+        activity.job_seconds = time.monotonic() - started
         metrics.JOB_SECONDS.labels(kind).observe(activity.job_seconds)
         for reason in {each.fallback_reason for made in answer.suggestions for each in made} - {None}:
             log.warning("the model fell back", experiment=plan.name, cause=reason)

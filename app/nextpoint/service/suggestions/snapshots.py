@@ -1,6 +1,7 @@
 """Reading an experiment as the engine sees it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from nextpoint.compute.histories import NOTHING, Changes, Histories, Outline, Seen
 from nextpoint.service.lifecycle import ledger
@@ -48,7 +49,7 @@ def changes(tx: Transaction, sources: Sequence[ExperimentRow], seen: Seen) -> li
     for each in sources:
         since = seen.get(_identity(each), NOTHING)
         rows = trials.changed_since(tx, each, since)
-        stored = [(*row[:9], None if row[1] == "running" else ledger.cost_from(*row[9:])) for row in rows]
+        stored: list[Any] = [(*row[:9], None if row[1] == "running" else ledger.cost_from(*row[9:])) for row in rows]
         found.append(Changes(_identity(each), since, each.changes, each.counts, stored))
     return found
 
