@@ -138,7 +138,7 @@ def test_a_request_never_shares_a_read_that_began_before_it():
 def test_tokens_that_share_a_read_keep_their_own_rights(replica):
     async def scenario():
         async with replica(Engine()) as service:
-            secrets = [await service.write(access.create_token, role, role) for role in access.ROLES]
+            secrets = [await service.write(access.create_token, role, role) for role in ("read", "worker", "admin")]
             await service.write(access.revoke_token, "worker")
             reader, revoked, admin = await asyncio.gather(*map(service.identify, secrets), return_exceptions=True)
             assert (reader.role, type(revoked), admin.role) == ("read", Unauthenticated, "admin")
