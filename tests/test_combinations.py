@@ -1,4 +1,4 @@
-"""Each pair of features does what docs/combinations.md says of it."""
+"""Every pair of features is refused as docs/combinations.md says, or works through HTTP with several workers."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -6,52 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from tests.api.calls import Calls, X, Y, bowl, checked
+from nextpoint.spec.combinations import REFUSED
+from tests.api.calls import Calls, X, bowl, checked
+from tests.features import FEATURES, PAIRS, RELATIVE, combined, is_allowed
 
-SHARE = {"name": "share", "type": "float", "low": 0.1, "high": 1}
-BRANCH = [
-    {"name": "kind", "type": "categorical", "values": ["plain", "tilted"]},
-    {"name": "tilt", "type": "float", "low": 0, "high": 1, "when": {"kind": ["tilted"]}},
-]
-RELATIVE = "combinations-relative"
-FEATURES = {
-    "several objectives": {"objectives": [{"name": "value"}, {"name": "size", "direction": "maximize"}]},
-    "outcome constraints": {"outcome_constraints": [{"metric": "latency", "op": "<=", "bound": 0.5}]},
-    "conditional parameters": {"parameters": BRANCH},
-    "parameter constraints": {"parameter_constraints": [{"weights": {"x": 1, "y": -1}, "op": "<=", "bound": 1}]},
-    "early stopping": {"early_stopping": {"kind": "successive_halving"}},
-    "evaluation_price": {"evaluation_price": 0.01},
-    "max_cost": {"max_cost": 1000},
-    "fidelity": {"parameters": [SHARE], "fidelity": {"parameter": "share", "target": 1}},
-    "related": {"related": [RELATIVE]},
-    "another acquisition": {"acquisition": {"kind": "lcb"}},
-    "another model": {"model": {"kind": "sparse_gp"}},
-    "slice": {"model": {"hyperparameters": "slice"}},
-    "integral": {"integral": {}},
-}
 PAST = [(-2, 2), (-1.5, -2), (-1, 0), (0, -0.5), (0, 1.5), (0.5, 0.5), (1, 0.2), (2, 2), (-0.5, -1.2), (1.5, 1)]
-
-
-def pairs(verdict):
-    page = (Path(__file__).parents[1] / "docs/combinations.md").read_text()
-    rows = {name: cells.split() for name, cells in re.findall(r"^\| \d+\. `?(.+?)`? \|(.*)", page, re.MULTILINE)}
-    assert list(rows) == list(FEATURES)
-    verdicts = {name: [cell for cell in cells if cell != "|"] for name, cells in rows.items()}
-    return [
-        (first, second)
-        for place, second in enumerate(rows)
-        for first, cell in zip(list(rows)[:place], verdicts[second], strict=True)
-        if cell == verdict
-    ]
-
-
-def combined(*features):
-    fields = {"parameters": [X, Y]}
-    for feature in features:
-        for name, value in FEATURES[feature].items():
-            held = fields.get(name)
-            fields[name] = value if held is None else held + value if isinstance(held, list) else held | value
-    return fields
+OPTIMISING = [name for name in FEATURES if name != "`integral`"]
+METHODS = {"a chosen acquisition", "a model other than `gp`", "`slice`"}
+# The first holds every pair. tests/engine/test_pairs.py runs each pair alone.
+SETS = [
+    OPTIMISING,
+    [name for name in OPTIMISING if name not in METHODS],
+    [name for name in OPTIMISING if name not in {"several objectives", "`slice`", "`related`"}],
+    [name for name in OPTIMISING if name not in {*METHODS, "`fidelity`", "`related`", "outcome constraints"}],
+    ["`integral`", "`max_cost`"],
+]
 
 
 def result(point):
@@ -64,17 +33,30 @@ def relative(server):
     Calls(server, name=RELATIVE).observe([{"x": y, "y": x} for x, y in PAST])
 
 
-@pytest.mark.parametrize(("first", "second"), pairs("no"))
-def test_refused(server, name, first, second):
-    fields = combined(first, second)
+def test_the_manual_shows_the_table_of_refusals():
+    page = (Path(__file__).parents[1] / "docs/combinations.md").read_text()
+    rows = re.findall(r"^\| (.+) \| (.+) \| (.+) \|$", page.partition("## Refused")[2], re.MULTILINE)[1:]
+    assert rows == [(", ".join(names), other, reason) for names, other, reason in REFUSED]
+
+
+@pytest.mark.parametrize("pair", [(name, other) for names, other, _ in REFUSED for name in names], ids=" with ".join)
+def test_refused(server, name, pair):
+    fields = combined(*pair)
     problem = checked(server.http.post("/v1/experiments", json=fields | {"name": name}), 422)
+    assert f"{pair[0]} cannot go with {pair[1]}" in str([error["detail"] for error in problem["errors"]])
     assert {error["pointer"].split("/")[1] for error in problem["errors"]} <= fields.keys()
     checked(server.http.get(f"/v1/experiments/{name}"), 404)
 
 
-@pytest.mark.parametrize(("first", "second"), pairs("yes"))
-def test_works(server, first, second):
-    fields = combined(first, second)
+def test_every_allowed_pair_is_in_a_set_that_runs():
+    assert [pair for pair in PAIRS if is_allowed(*pair) != any(set(pair) <= set(each) for each in SETS)] == []
+
+
+@pytest.mark.parametrize(
+    "features", SETS, ids=lambda each: "without " + ", ".join(name for name in FEATURES if name not in each)[:50]
+)
+def test_works(server, features):
+    fields = combined(*features)
     calls, names = Calls(server, **fields), {each["name"] for each in fields["parameters"]}
     past = []
     for index, (x, y) in enumerate(PAST):

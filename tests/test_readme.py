@@ -9,8 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from nextpoint.settings import Settings
+from tests.api.calls import Calls, bowl
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -51,3 +53,17 @@ def test_links_lead_somewhere(page):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"^\| `NEXTPOINT_(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
     assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_the_loaded_model_suggests_two_points(server, name):
+    Calls(server, name=name).observe([{"x": x, "y": y} for x in (-2, 0, 2) for y in (-2, 0, 2)])
+    (script,) = snippets("docs/extending.md", "python")
+    script = script.replace('"quickstart"', repr(name)).replace("Client()", f"Client({server.url!r})")
+    exec(script, {"print": (printed := []).append})
+    assert min(map(bowl, printed[0])) < 0.1
+    assert printed[1][:, 0].tolist() == pytest.approx(list(map(bowl, printed[0])), abs=0.5)
+
+
+def test_the_definition_with_every_feature_is_accepted(server, name):
+    (text,) = snippets("docs/combinations.md", "yaml")
+    assert server.http.post("/v1/experiments", json=YAML(typ="safe").load(text) | {"name": name}).status_code == 201

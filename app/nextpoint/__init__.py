@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nextpoint.client import read_definition as read_definition
     from nextpoint.client.optuna import NextpointSampler as NextpointSampler
     from nextpoint.client.optuna import import_study as import_study
+    from nextpoint.engine.export import load_model as load_model
     from nextpoint.errors import NextpointError as NextpointError
 
 _HOMES = {
@@ -22,6 +23,7 @@ _HOMES = {
     "read_definition": "nextpoint.client",
     "NextpointSampler": "nextpoint.client.optuna",
     "import_study": "nextpoint.client.optuna",
+    "load_model": "nextpoint.engine.export",
     "NextpointError": "nextpoint.errors",
 }
 

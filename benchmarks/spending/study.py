@@ -18,7 +18,8 @@ class Study:
     """Gives the engine what the service would. A fallback, or a point outside the space, is an error."""
 
     def __init__(self, parameters: list[dict[str, Any]], relatives: Sequence[Relative] = (), **settings: Any) -> None:
-        self.definition = Definition.model_validate({"name": "study", "parameters": parameters} | settings)
+        fields = {"name": "study", "parameters": parameters, "related": [each.definition.name for each in relatives]}
+        self.definition = Definition.model_validate(fields | settings)
         check_combination(self.definition)
         self.relatives, self.history, self.spent = list(relatives), History(), 0.0
         self.state: State = {}

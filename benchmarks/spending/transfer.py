@@ -24,7 +24,7 @@ Run = dict[str, Any]
 
 
 def optimised(instance: Instance, seed: int, evaluations: int, relatives: tuple[Relative, ...] = ()) -> Run:
-    study = Study(instance.parameters, relatives, seed=seed, related=[each.definition.name for each in relatives])
+    study = Study(instance.parameters, relatives, seed=seed)
     for _ in range(evaluations):
         (point,) = study.ask()
         study.tell(point, instance.true_value(point))

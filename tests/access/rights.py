@@ -22,7 +22,7 @@ NEEDS = {
     "read": [
         *EXPERIMENT_LISTS,
         *[f"GET {E}{end}" for end in ("", "/trials", "/trials/{id}", "/curves", "/queue", "/export")],
-        *[f"GET {E}/{end}" for end in ("best", "model", "importance", "optimum", "integral")],
+        *[f"GET {E}/{end}" for end in ("best", "model", "model/state", "importance", "optimum", "integral")],
         *[f"POST {E}/predict", f"POST {E}/acquisition"],
         *[f"GET {D}", f"GET {D}/trials", f"GET {D}/charts/{{chart}}"],
         *["GET /v1/predictions", f"GET {U}", f"GET {U}/calibration", f"POST {U}/preview"],

@@ -75,8 +75,8 @@ def test_looking_back_the_acquisition_peaks_at_the_trial(each_server):
 
     assert min(map(worth_at, (first, second))) > 0.5
     calls.tell(first, np.sin(2 * first["parameters"]["x"]))
-    # Looking back uses the current hyperparameters, which the result has moved.
-    assert min(map(worth_at, (first, second))) > 0.05
+    calls.get("/model", wait=100)
+    assert min(map(worth_at, (first, second))) > 0.5
     assert len(rows_with(calls.get("/charts/slices.json"), "opacity")) == 7
 
 

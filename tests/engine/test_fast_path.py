@@ -1,146 +1,227 @@
-"""The closed forms against GPyTorch and BoTorch."""
+"""The closed forms against GPyTorch's and BoTorch's own code, on the same modules."""
 
-import gpytorch
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
-from botorch.acquisition import LogExpectedImprovement, qLogExpectedImprovement, qLogNoisyExpectedImprovement
+from botorch.acquisition import (
+    AcquisitionFunction,
+    LogExpectedImprovement,
+    qKnowledgeGradient,
+    qLogExpectedImprovement,
+    qLogNoisyExpectedImprovement,
+)
+from botorch.fit import fit_gpytorch_mll
+from botorch.models import SingleTaskGP
 from botorch.optim import optimize_acqf
 from botorch.sampling import SobolQMCNormalSampler
-from scipy.optimize import approx_fprime
+from gpytorch.mlls import ExactMarginalLogLikelihood
 
-from nextpoint.engine.gp import GP
-from nextpoint.engine.hyperparameters import Density, priors
-from nextpoint.engine.likelihood import log_likelihood
-from nextpoint.engine.scores import Bound, LogEI, LogProbability, NoisyLogEI, TensorScore
-from nextpoint.engine.shape import Layout, ShapedDensity
-from nextpoint.engine.trend import Basis, Trend, term_covariances
+from benchmarks.spending.study import Study
+from nextpoint.engine.acquisition.improvement import AugmentedLogEI
+from nextpoint.engine.analysis.predictions import search_models
+from nextpoint.engine.models import surrogates
+from nextpoint.engine.models.combined import members
+from nextpoint.engine.models.gp import ClosedFormGP
+from nextpoint.engine.models.likelihood import ClosedFormMarginalLogLikelihood, LearntWarp
+from nextpoint.engine.models.noise import RowNoise
+from nextpoint.engine.models.posteriors import MarginalPosterior, moments
+from nextpoint.engine.models.transfer import RelatedTaskKernel
+from nextpoint.engine.optim.search import evaluate, evaluate_with_gradient
+from nextpoint.space import Space
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.work import Completed, Relative
+from tests.engine import driver
+from tests.engine.driver import floats
 
-RNG = np.random.default_rng(0)
-X, QUERIES = RNG.random((30, 3)), RNG.random((12, 3))
-Y = np.sin(5 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.05 * RNG.standard_normal(30)
-SETTINGS = {"lengthscales": np.array([0.3, 0.8, 1.7]), "outputscale": 1.3, "noise": RNG.uniform(1e-4, 0.02, 30)}
-# The last column stands for a category.
-SHAPE = {
-    "tilt": np.array([[1, 0.4, 0], [-0.7, 1, 0], [0, 0, 1]]),
-    "trend": Trend(Basis(np.array([True, True, False]), 3), np.array([0.5, 0.2, 0.1, 0.3])),
+KIND = {"name": "kind", "type": "categorical", "values": ["a", "b"]}
+DEPTH = {"name": "depth", "type": "float", "low": 0, "high": 1, "when": {"kind": ["b"]}}
+PAST = Relative(
+    Definition(name="past", parameters=floats(2)),
+    [Completed({"x0": a, "x1": b}, {"value": np.sin(5 * a) + b}) for a, b in np.random.default_rng(0).random((25, 2))],
+)
+MODELS = {
+    "default": {},
+    "se": {"model": {"kernel": "se"}},
+    "matern32": {"model": {"kernel": "matern32"}},
+    "fidelity": {"fidelity": {"parameter": "x2", "target": 1}},
+    "related": {"relatives": [PAST]},
+    "saas": {"model": {"kind": "saas"}},
+    "embedding": {"model": {"kind": "embedding", "dimensions": 2}},
+    "sparse": {"model": {"kind": "sparse_gp"}},
+    "neural": {"model": {"kind": "neural"}},
 }
 
-every_shape = pytest.mark.parametrize("shape", [{}, SHAPE], ids=["stationary", "tilt and trend"])
-every_kernel = pytest.mark.parametrize("kernel", ["se", "matern32", "matern52"])
+
+def fitted(settings):
+    """With categories, a condition, and noise that is told for half of the results."""
+    study, rng = Study([*floats(3), KIND, DEPTH], seed=0, **settings), np.random.default_rng(0)
+    space = Space(study.definition)
+    for index, point in enumerate(space.decode(space.sample(30, rng))):
+        value = np.sin(5 * point["x0"]) + point["x1"] + 0.2 * point.get("depth", 0) + 0.05 * rng.normal()
+        study.history.completed.append(Completed(point, {"value": value}, {"value": 0.05} if index % 2 else {}))
+    return members(search_models(study.snapshot).outcomes["value"].model)[0], space.sample(12, rng)
 
 
-@every_kernel
-def test_likelihood_and_gradient_equal_gpytorchs(kernel):
-    fast = log_likelihood(X, Y, kernel=kernel, mean=0.2, **SETTINGS)
-    model = GP(X, Y, kernel=kernel, mean=0.2, **SETTINGS).stock.train()
-    y, noise = torch.tensor(Y, requires_grad=True), model.likelihood.noise_covar.noise.requires_grad_()
-    value = len(Y) * gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)(model(*model.train_inputs), y)
-    value.backward()
-
-    def by_log(raw):
-        return (raw.grad * torch.nn.functional.softplus(raw) / torch.sigmoid(raw)).detach().squeeze()
-
-    assert fast.value == pytest.approx(value.item(), rel=1e-9)
-    scaled = model.covar_module
-    np.testing.assert_allclose(fast.by_log_lengthscales, by_log(scaled.base_kernel.raw_lengthscale), rtol=1e-6)
-    np.testing.assert_allclose(fast.by_log_outputscale, by_log(scaled.raw_outputscale), rtol=1e-6)
-    np.testing.assert_allclose(fast.by_noise, noise.grad, rtol=1e-6)
-    np.testing.assert_allclose(fast.by_y, y.grad, rtol=1e-6)
+@pytest.fixture(scope="module", params=MODELS)
+def case(request):
+    model, rows = fitted(MODELS[request.param])
+    assert any(isinstance(each, RelatedTaskKernel) for each in model.modules()) == (request.param == "related")
+    return model, rows
 
 
-def test_likelihood_with_tilt_and_trend_equals_gpytorchs():
-    trend = SHAPE["trend"]
-    features = trend.basis(X)
-    added = trend.variances * SETTINGS["outputscale"], term_covariances(features)
-    fast = log_likelihood(
-        X, Y - features.mean, kernel="matern52", mean=0.2, tilt=SHAPE["tilt"], added=added, **SETTINGS
-    )
-    model = GP(X, Y, kernel="matern52", mean=0.2, **SETTINGS, **SHAPE).stock.train()
-    tilted, quadratic = model.covar_module.base_kernel.kernels
-    tilted.tilt.requires_grad_()
-    likelihood = gpytorch.ExactMarginalLogLikelihood(model.likelihood, model)
-    value = len(Y) * likelihood(model(*model.train_inputs), model.train_targets)
-    value.backward()
-    assert fast.value == pytest.approx(value.item(), rel=1e-9)
-    np.testing.assert_allclose(fast.by_tilt, tilted.tilt.grad, rtol=1e-6)
-    np.testing.assert_allclose(fast.by_log_added, quadratic.log_variances.grad, rtol=1e-6)
+@pytest.fixture(scope="module")
+def default():
+    return fitted({})
 
 
-def test_the_most_likely_mean_is_stationary():
-    evidence = log_likelihood(X, Y, kernel="se", mean=None, **SETTINGS)
-    assert evidence.by_y.sum() == pytest.approx(0, abs=1e-8)
-    assert GP(X, Y, kernel="se", mean=None, **SETTINGS).mean == pytest.approx(evidence.mean)
+def gradients(value, parameters):
+    return torch.cat([each.flatten() for each in torch.autograd.grad(value, parameters)]).numpy()
 
 
-@pytest.mark.parametrize("warped", [True, False])
-@pytest.mark.parametrize("told", [0, 15, 30])
-@pytest.mark.parametrize("shaped", [True, False])
-def test_the_density_gradient_equals_finite_differences(warped, told, shaped):
-    sem = np.where(np.arange(30) < told, 0.05, np.nan)
-    density = Density(X, Y - Y.min(), sem, priors((1, 2)), warped=warped)
-    if shaped:
-        density = ShapedDensity(density, Layout((1, 1, 1), (True, True, False)))
-    prior = density.priors
-    logs = prior.centre + np.random.default_rng(1).uniform(0, 1, len(prior.centre))
-    expected = approx_fprime(logs, lambda logs: density("matern52", logs)[0], 1e-6)
-    np.testing.assert_allclose(density("matern52", logs)[1], expected, atol=1e-3)
+@pytest.fixture
+def trainable(case):
+    """Moved off the peak, where every gradient is near 0."""
+    model, generator = deepcopy(case[0]).train(), torch.Generator().manual_seed(0)
+    if model.noise.correlated is not None:
+        model.set_results(model.noise.x, model.train_targets.numpy(), RowNoise.told(model.noise.rows.known * np.nan))
+    for name, parameter in model.named_parameters():
+        if name.rpartition(".")[2].startswith("raw_"):
+            parameter.data += 0.3 * torch.randn(parameter.shape, generator=generator)
+            parameter.requires_grad_()
+    model.noise.raw_nugget.data.fill_(-6)
+    return model
 
 
-@every_kernel
-@every_shape
-def test_posterior_equals_gpytorchs_also_after_conditioning(kernel, shape):
-    gp = GP(X, Y, kernel=kernel, mean=None, **SETTINGS, **shape)
-    for model in (gp, gp.given(QUERIES[:3] + 0.1, np.array([0.5, -1, 2]), 1e-3).given(QUERIES[3:4] + 0.1, Y[:1])):
-        posterior = model.posterior(torch.tensor(QUERIES))
-        np.testing.assert_allclose(model.moments(QUERIES)[0], posterior.mean.detach()[:, 0], atol=1e-8)
-        np.testing.assert_allclose(model.moments(QUERIES)[1], posterior.variance.detach()[:, 0], atol=1e-8)
-        expected = posterior.distribution.covariance_matrix.detach()[:5]
-        np.testing.assert_allclose(model.covariance(QUERIES[:5], QUERIES), expected, atol=1e-8)
-    np.testing.assert_allclose(gp.fitted(), gp.moments(X)[0], atol=1e-9)
+def gpytorchs_likelihood(model, targets):
+    return ExactMarginalLogLikelihood(model.likelihood, model)(model(*model.train_inputs), targets)
 
 
-def test_leave_one_out_equals_refitting():
-    rest = GP(X[1:], Y[1:], kernel="se", mean=0.2, **SETTINGS | {"noise": SETTINGS["noise"][1:]})
-    mean, variance = rest.moments(X[:1])
-    means, variances = GP(X, Y, kernel="se", mean=0.2, **SETTINGS).leave_one_out()
-    assert (means[0], variances[0]) == pytest.approx((mean[0], variance[0] + SETTINGS["noise"][0]))
+def test_the_marginal_likelihood_and_its_gradient_equal_gpytorchs(trainable):
+    model, ours = trainable, ClosedFormMarginalLogLikelihood(trainable)
+    parameters = list(ours.hyperparameters.values())
+    model.fit_constant()
+    value, theirs = ours(None, model.train_targets), gpytorchs_likelihood(model, model.train_targets)
+    assert value.item() == pytest.approx(theirs.item(), rel=1e-8)
+    np.testing.assert_allclose(gradients(value, parameters), gradients(theirs, parameters), rtol=1e-5, atol=1e-8)
+    # The closed form has put the constant where it is most likely.
+    assert gradients(
+        gpytorchs_likelihood(model, model.train_targets), [model.mean_module.raw_constant]
+    ) == pytest.approx(0, abs=1e-7)
 
 
-@every_kernel
+def test_under_a_warp_the_likelihood_is_that_of_the_latent_values_with_the_jacobian(trainable):
+    model, warp, count = trainable, LearntWarp(surrogates.SOFTNESS, 0.1), len(trainable.train_targets)
+    x, rows, gaps = model.noise.x, model.noise.rows, model.train_targets.max() - model.train_targets
+
+    def by_hand(log_softness):
+        bent = torch.log1p(gaps / (np.exp(log_softness) + 0.1))
+        slope = 1 / (bent.std(correction=0) * (gaps + np.exp(log_softness) + 0.1))
+        latent = (bent.mean() - bent) / bent.std(correction=0)
+        model.set_results(x, latent.numpy(), rows._replace(known=rows.known * slope.numpy() ** 2))
+        model.fit_constant()
+        prior = warp.softness_prior.log_prob(torch.tensor(log_softness, dtype=torch.float64))
+        return (gpytorchs_likelihood(model, latent) + (slope.log().sum() + prior) / count).item()
+
+    warp.raw_softness.data.fill_(-0.5)
+    value = ClosedFormMarginalLogLikelihood(model, warp)(None, gaps)
+    assert value.item() == pytest.approx(by_hand(-0.5), rel=1e-8)
+    assert gradients(value, [warp.raw_softness]) == pytest.approx((by_hand(-0.499) - by_hand(-0.501)) / 0.002, abs=1e-5)
+
+
+def test_the_posterior_and_its_gradient_equal_gpytorchs_also_after_conditioning(case):
+    model, rows = case
+    X = torch.tensor(rows)
+    after = model.condition_on_observations(X[:3], X[:3, :1], noise=X.new_full((3, 1), 1e-3))
+    assert len(after.train_targets) == len(model.train_targets) + 3
+    for each in (model, after.condition_on_observations(X[3:4], X[3:4, :1])):
+        for shape in ((12, 1, -1), (3, 4, -1), (12, -1)):
+            inputs = X.view(shape).clone().requires_grad_()
+            ours, theirs = each.posterior(inputs), SingleTaskGP.posterior(each, inputs)
+            assert isinstance(ours, MarginalPosterior) == (shape[1] == 1)
+            for read in (lambda it: it.mean, lambda it: it.variance, lambda it: it.distribution.covariance_matrix):
+                torch.testing.assert_close(read(ours), read(theirs), rtol=1e-6, atol=1e-7)
+            first, second = (gradients((it.mean + 3 * it.variance).sum(), [inputs]) for it in (ours, theirs))
+            np.testing.assert_allclose(first, second, atol=2e-5)
+
+
+def test_a_parameter_that_is_switched_off_has_no_effect(default):
+    model, rows = default
+    moved = rows.copy()
+    moved[:, -1] = 0.123
+    changed = moments(model, moved)[0] != moments(model, rows)[0]
+    assert changed.tolist() == (rows[:, -2] == 1).tolist()
+    assert 0 < changed.sum() < len(rows)
+
+
+def test_leave_one_out_equals_conditioning_on_the_rest(default):
+    model, _ = default
+    x, y, noise = model.noise.x, model.train_targets.numpy(), model.likelihood.noise.numpy()
+    modules = {"covar_module": model.covar_module, "mean_module": model.mean_module}
+    mean, variance = moments(ClosedFormGP(x[1:], y[1:], RowNoise.exactly(noise[1:]), **modules), x[:1])
+    assert [each[0] for each in model.leave_one_out()] == pytest.approx([mean[0], variance[0] + noise[0]])
+
+
+class Damped(LogExpectedImprovement):
+    def forward(self, X):
+        variance = self.model.posterior(X).variance.view(-1)
+        return super().forward(X) + 2 * torch.log(variance / (variance + 0.05))
+
+
 @pytest.mark.parametrize("best", [-3.0, 1.0, 30.0, 1e5])
-def test_log_ei_and_its_gradient_equal_botorchs(kernel, best):
-    gp = GP(X, Y, kernel=kernel, mean=None, **SETTINGS)
-    values, gradients = LogEI(gp, best).values_and_gradients(QUERIES)
-    for acquisition in (LogExpectedImprovement(gp.stock, best), LogEI(gp, best)):
-        stock_values, stock_gradients = TensorScore(acquisition).values_and_gradients(QUERIES)
-        np.testing.assert_allclose(values, stock_values, rtol=1e-7)
-        np.testing.assert_allclose(gradients, stock_gradients, rtol=1e-3 if best > 100 else 1e-6)
-    np.testing.assert_allclose(LogEI(gp, best).values(QUERIES), values)
+@pytest.mark.parametrize(("theirs", "noise"), [(LogExpectedImprovement, 0.0), (Damped, 0.05)])
+def test_log_ei_and_its_gradient_equal_botorchs(default, best, theirs, noise):
+    model, rows = default
+    values, slopes = evaluate_with_gradient(AugmentedLogEI(model, best, noise), rows)
+    their_values, their_slopes = evaluate_with_gradient(theirs(model, best), rows)
+    np.testing.assert_allclose(values, their_values, rtol=1e-7)
+    np.testing.assert_allclose(slopes, their_slopes, rtol=1e-3 if best > 100 else 1e-6)
 
 
-@every_shape
-def test_noisy_log_ei_and_its_gradient_equal_autograds(shape):
-    score = NoisyLogEI(GP(X, Y, kernel="matern52", mean=None, **SETTINGS, **shape), 1.0, 0.05)
-    for fast, stock in zip(*(each.values_and_gradients(QUERIES) for each in (score, TensorScore(score))), strict=True):
-        np.testing.assert_allclose(fast, stock, rtol=1e-6)
-
-
-def test_the_other_scores_gradients_equal_finite_differences():
-    gp = GP(X, Y, kernel="matern52", mean=None, **SETTINGS)
-    for score in (Bound(gp, -1.0), LogProbability(gp, 0.5, noise=0.1, weight=2)):
-        for row, gradient in zip(QUERIES, score.values_and_gradients(QUERIES)[1], strict=True):
-            expected = approx_fprime(row, lambda row, score=score: score.values(row[None])[0], 1e-7)
-            np.testing.assert_allclose(gradient, expected, atol=1e-3)
-
-
-@every_shape
-def test_the_model_works_under_stock_monte_carlo_acquisitions(shape):
-    gp = GP(X, Y, kernel="matern52", mean=None, **SETTINGS, **shape)
-    sampled = qLogExpectedImprovement(gp, -1.0, sampler=SobolQMCNormalSampler(torch.Size([2048]), seed=0))
-    np.testing.assert_allclose(TensorScore(sampled).values(QUERIES), LogEI(gp, -1.0).values(QUERIES), atol=0.02)
+@pytest.mark.filterwarnings("ignore:Optimization failed")
+def test_the_default_works_under_botorchs_own_acquisitions_and_fit():
+    model, rows = fitted({})
+    sampled = qLogExpectedImprovement(model, -3.0, sampler=SobolQMCNormalSampler(torch.Size([2048]), seed=0))
+    np.testing.assert_allclose(evaluate(sampled, rows), evaluate(AugmentedLogEI(model, -3.0), rows), atol=0.02)
     torch.manual_seed(0)
-    noisy = qLogNoisyExpectedImprovement(gp.stock, torch.tensor(X))
-    bounds = torch.tensor([[0.0] * 3, [1.0] * 3], dtype=torch.float64)
-    batch, _ = optimize_acqf(noisy, bounds, q=2, num_restarts=2, raw_samples=32, options={"maxiter": 20})
-    assert noisy(batch[None]) > noisy(torch.rand(32, 2, 3, dtype=torch.float64)).quantile(0.9)
+    bounds = torch.tensor([[0.0] * 6, [1.0] * 6], dtype=torch.float64)
+    options = {"num_restarts": 2, "raw_samples": 16, "options": {"maxiter": 15}}
+    for acquisition in (qLogNoisyExpectedImprovement(model, model.train_inputs[0]), qKnowledgeGradient(model, 4)):
+        batch, value = optimize_acqf(acquisition, bounds, q=2, **options, return_full_tree=True)
+        assert value > acquisition(torch.rand(16, *batch.shape, dtype=torch.float64)).max()
+    likelihood = ExactMarginalLogLikelihood(model.likelihood, model.requires_grad_().train())
+    model.covar_module.kernels[0].base_kernel.base_kernel.lengthscale = 0.02
+    before = gpytorchs_likelihood(model, model.train_targets)
+    fit_gpytorch_mll(likelihood, optimizer_kwargs={"options": {"maxiter": 15}})
+    assert gpytorchs_likelihood(model.train(), model.train_targets) > before + 0.3
+
+
+def test_a_default_round_goes_through_the_likelihood_the_posterior_and_the_acquisition(monkeypatch):
+    """Each is bent in turn, and the suggestion has to follow."""
+    study = driver.Study(floats(1))
+    for x in np.linspace(0.05, 0.95, 7).tolist():
+        study.tell({"x0": x}, (x - 0.3) ** 2)
+
+    def suggested(owner, name, bend):
+        study.history.pending.clear()
+        study.state, plain = {}, getattr(owner, name)
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, lambda *args, **rest: bend(plain(*args, **rest), *args))
+            return study.ask()[0]["x0"]
+
+    def pull(value, _, X):
+        return 0 * value - (X[:, 0, 0] - 0.7123) ** 2
+
+    def bump(posterior, _, X):
+        return MarginalPosterior(posterior.mean + 9 * torch.exp(-(((X - 0.88) / 0.03) ** 2)), posterior.variance)
+
+    def pin(value, likelihood, *_):
+        return value - 99 * (likelihood.warp.raw_softness - 1) ** 2
+
+    assert issubclass(AugmentedLogEI, AcquisitionFunction)
+    assert suggested(AugmentedLogEI, "forward", lambda value, *_: value) == pytest.approx(0.3, abs=0.03)
+    assert suggested(AugmentedLogEI, "forward", pull) == pytest.approx(0.7123, abs=0.01)
+    assert suggested(ClosedFormGP, "posterior", bump) == pytest.approx(0.88, abs=0.01)
+    suggested(ClosedFormMarginalLogLikelihood, "forward", pin)
+    assert study.round.model.hyperparameters["value"]["warp_softness"] == pytest.approx(np.e, rel=0.05)

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
-from nextpoint.engine import jobs, shape
+from nextpoint.engine import jobs
+from nextpoint.engine.models.fitting import Hyperparameters
+from nextpoint.engine.proposal import Proposer
 from nextpoint.spec.points import point_key
 from nextpoint.spec.work import Demand, Stopped
 from tests.engine.driver import BRANIN, BRANIN_BEST, Study, branin, floats
@@ -57,7 +60,7 @@ def test_state_and_first_suggestions_do_not_depend_on_the_demand(studied):
     assert many.suggestions[0][2].predictions["value"].std > 0
 
 
-def test_a_hurry_changes_only_the_later_points_of_a_large_batch(studied):
+def test_not_waiting_changes_only_the_later_points_of_a_large_batch(studied):
     calm, no_wait = (
         jobs.suggest(studied.snapshot, [Demand(16, no_wait=each)]).suggestions[0] for each in (False, True)
     )
@@ -114,7 +117,9 @@ def test_intervals_cover_new_observations(told):
     assert np.mean([each.std for each in found]) < 0.4
 
 
-@pytest.mark.parametrize("state", [{"fits": 3}, {"fits": {"value": {"kernel": "se", "logs": [0.0]}}}])
+@pytest.mark.parametrize(
+    "state", [{"outcomes": 3}, {"outcomes": {"value": {"gp": {"mode": {"warp.raw_softness": [0.0]}}}}}]
+)
 def test_a_state_that_does_not_fit_is_ignored(studied, state):
     foreign, cold = (jobs.suggest(replace(studied.snapshot, state=each), [Demand()], False) for each in (state, {}))
     assert foreign.suggestions == cold.suggestions
@@ -125,7 +130,7 @@ def test_a_failed_fit_falls_back_with_its_reason(studied, monkeypatch, caplog):
     def fail(*args, **kwargs):
         raise np.linalg.LinAlgError("singular")
 
-    monkeypatch.setattr(shape, "most_likely", fail)
+    monkeypatch.setattr(Hyperparameters, "most_probable", fail)
     first, second = jobs.suggest(studied.snapshot, [Demand(2), Demand(1, {"x": 1.0})], True).suggestions
     assert {(each.source, each.fallback_reason) for each in first + second} == {
         ("fallback", "the model failed: LinAlgError: singular")
@@ -165,3 +170,20 @@ def test_advice_turns_to_stop_once_little_is_left():
             .round.advice
         )
         assert (advice.stop, advice.expected_improvement < price) == (stop, stop)
+
+
+def test_a_crowd_takes_few_searches_and_still_gets_good_points(monkeypatch):
+    study, searches, propose = Study(floats(4)), [], Proposer.propose
+    monkeypatch.setattr(Proposer, "propose", lambda *args, **rest: searches.append(1) or propose(*args, **rest))
+
+    def loss(row):
+        return np.abs(np.asarray(row) - 0.3).sum(axis=-1)
+
+    random = np.random.default_rng(0).random((256, 4))
+    for row in random[:40].tolist():
+        study.tell(dict(zip(study.definition.by_name, row, strict=True)), float(loss(row)))
+    (served,) = jobs.suggest(study.snapshot, [Demand(256, no_wait=True)]).suggestions
+    rows = np.array([list(each.parameters.values()) for each in served if each.source == "model"])
+    assert (len(rows), len(searches)) == (256, 17)
+    assert pdist(rows).min() > 1e-3
+    assert np.quantile(loss(rows), 0.25) < loss(random[:40]).min()

@@ -8,6 +8,9 @@ import pytest
 
 from benchmarks.race.problems import PROBLEMS
 from nextpoint.engine import jobs, penalties
+from nextpoint.engine.acquisition.context import Context
+from nextpoint.engine.analysis.predictions import search_models
+from nextpoint.engine.models.fitting import Hyperparameters
 from nextpoint.spec.points import point_key
 from tests.engine.driver import BRANIN, BRANIN_BEST, Study, branin, floats
 from tests.shared_data import shared_file
@@ -64,7 +67,7 @@ def test_which_results_are_penalties(values, direction, kept):
     for index, value in enumerate(values):
         study.tell({"x0": index / 20}, value)
     cleaned = penalties.as_failures(study.snapshot)
-    assert (cleaned and [trial.values["value"] for trial in cleaned.history.completed]) == kept
+    assert [trial.values["value"] for trial in cleaned.history.completed] == (kept or values)
 
 
 def test_predictions_still_show_a_cliff_that_the_search_avoids():
@@ -185,3 +188,49 @@ def test_the_recommendation_is_truly_better_than_the_luckiest_reading():
 
     assert gain(len(rows), 0) > 5
     assert np.mean([gain(600, seed) for seed in range(5)]) > 0
+
+
+def test_saas_does_not_drop_a_parameter_that_matters():
+    def bowl(point):
+        return (point["x0"] - 0.3) ** 2 + (point["x1"] - 0.7) ** 2
+
+    # These show no effect of x1, as an unlucky start does.
+    study = Study(floats(2), model={"kind": "saas"})
+    for x0, x1 in [(0.5, 0.5), (0.1, 0.9), (0.9, 0.5), (0.3, 0.9), (0.7, 0.9), (0.2, 0.5), (0.4, 0.5)]:
+        study.tell(point := {"x0": x0, "x1": x1}, bowl(point))
+    assert study.run(bowl, 10).values.min() < 1e-3
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e-310, 1e-20])
+def test_results_that_their_sem_dwarfs_are_modelled_as_noise(size):
+    study = Study(floats(2)).run(lambda point: size * (1 + point["x0"]), 8, sem=1.0)
+    (found,) = jobs.predict(study.snapshot, [{"x0": 0.5, "x1": 0.5}], 0.9)
+    assert study.round.suggestions[0][0].source == "model"
+    assert (found["value"].lower, found["value"].upper) == pytest.approx((-1.645, 1.645), rel=0.5)
+
+
+def test_with_penalties_the_predictions_hyperparameters_are_stored_too(monkeypatch):
+    study = Study(BRANIN).run(lambda point: 1e9 if point["x"] > 6 else branin(point), 14)
+    study.ask()
+    assert 1e9 in study.values
+    monkeypatch.delattr(Hyperparameters, "most_probable")
+    assert all_finite(study, [{"x": 9.0, "y": 14.0}])
+    assert jobs.recommend(study.snapshot).parameters["x"] < 6
+
+
+def test_a_mixture_that_misses_its_sum_by_rounding_is_still_the_incumbent():
+    rule = {"weights": {"x0": 1, "x1": 1, "x2": 1}, "op": "==", "bound": 1}
+    study = Study(floats(3), parameter_constraints=[rule])
+    for row, value in [((0.333, 0.333, 0.333), 0.0), ((1, 0, 0), 2.0), ((0, 1, 0), 2.0), ((0, 0, 1), 2.0)]:
+        study.tell(dict(zip(("x0", "x1", "x2"), row, strict=True)), value)
+    assert Context(search_models(study.snapshot)).inside.all()
+
+
+@pytest.mark.parametrize("scale", [1e301, -1e305, 5e306])
+def test_results_beyond_1e300_are_modelled_as_they_are(scale):
+    direction = "minimize" if scale > 0 else "maximize"
+    study = Study(floats(1), objectives=[{"direction": direction}])
+    study.run(lambda point: scale * (1 + (point["x0"] - 0.3) ** 2), 10)
+    (found,) = jobs.predict(study.snapshot, [{"x0": 0.8}], 0.9)
+    assert found["value"].mean == pytest.approx(1.25 * scale, rel=0.03)
+    assert jobs.recommend(study.snapshot).parameters["x0"] == pytest.approx(0.3, abs=0.02)

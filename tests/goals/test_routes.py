@@ -126,12 +126,7 @@ MEDIAN = {"kind": "median"}
 @pytest.mark.parametrize(
     ("settings", "where"),
     [
-        ({"objectives": TWO, "early_stopping": MEDIAN}, "/early_stopping"),
-        ({"objectives": TWO, "evaluation_price": 1}, "/evaluation_price"),
-        ({"objectives": TWO, "acquisition": {"kind": "thompson"}}, "/acquisition/kind"),
-        ({"objectives": TWO, "fidelity": {"parameter": "x", "target": 2}}, "/fidelity"),
-        ({"outcome_constraints": LATENCY, "model": {"kind": "neural"}}, "/model/kind"),
-        ({"outcome_constraints": LATENCY, "model": {"hyperparameters": "slice"}}, "/model/hyperparameters"),
+        ({"objectives": TWO, "acquisition": {"kind": "entropy_search"}}, "/acquisition/kind"),
         ({"outcome_constraints": [*LATENCY, {"metric": "latency", "op": ">=", "bound": 21}]}, "/outcome_constraints"),
         ({"objectives": [{"threshold": 1}]}, "/objectives/0/threshold"),
         ({"early_stopping": MEDIAN | {"min_step": 3, "max_step": 3}}, "/early_stopping/max_step"),

@@ -2,11 +2,13 @@
 
 import math
 
+import moocore
 import numpy as np
 import pytest
 
 from nextpoint.engine import jobs
-from nextpoint.engine.goals import thinning
+from nextpoint.engine.acquisition.context import Context
+from nextpoint.engine.analysis.predictions import search_models
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.work import Completed, Stopped
 from tests.engine.driver import Study, floats
@@ -84,19 +86,58 @@ def test_the_advice_is_to_stop_when_nothing_can_be_feasible():
     assert "loosen the constraints" in study.round.advice.reason
 
 
-def test_thinning_keeps_the_front_and_the_newest(monkeypatch):
-    monkeypatch.setattr(thinning, "EXACT_UP_TO", 40)
-    rows = np.random.default_rng(0).random((200, 2))
-    completed = [Completed({"x0": index / 200}, {"a": a, "b": b}) for index, (a, b) in enumerate(rows)]
-    kept = thinning.thinned(Study(floats(1), objectives=TWO).definition, completed)
-    front = [trial for trial, row in zip(completed, rows, strict=True) if not (rows < row).all(axis=1).any()]
-    assert len(kept) == 40
-    assert all(trial in kept for trial in front + completed[-10:])
-
-
 def test_stopped_trials_help_to_end_the_starting_design():
     study = Study(floats(1), early_stopping={"kind": "successive_halving"})
     study.tell({"x0": 0.5}, 1.0)
     study.history.stopped.extend(Stopped({"x0": x}, {"value": 9.0}, step=1) for x in (0.7, 0.8, 0.9, 1.0))
     assert study.ask()[0]["x0"] < 0.5
     assert study.round.suggestions[0][0].source == "model"
+
+
+@pytest.mark.parametrize(("seed", "constraints"), [(2, []), (0, []), (2, LIMIT), (5, LIMIT)])
+def test_the_whole_front_is_found(seed, constraints):
+    """With the reference just beyond the known front, seed 2 crept along from one end, and got to 0.28."""
+
+    def zdt(point):
+        x0, x1, x2 = point.values()
+        return {"a": x0, "b": 1 - math.sqrt(x0) + 2 * (x1 - 0.7) ** 2 + 2 * (x2 - 0.2) ** 2, "c": x1 + x2 - 1}
+
+    study = search(Study(floats(3), seed, objectives=TWO, outcome_constraints=constraints), zdt, rounds=20, count=2)
+    told = [trial.values for trial in study.history.completed if study.definition.is_feasible(trial.values)]
+    # The area between 1 - sqrt(a) and the reference.
+    assert moocore.hypervolume([[each["a"], each["b"]] for each in told], ref=[1.1, 1.1]) > 0.95 * (2 / 3 + 0.21)
+
+
+@pytest.mark.parametrize("settings", [{}, {"objectives": TWO}, {"acquisition": {"kind": "thompson"}}], ids=str)
+def test_a_constraint_that_never_binds_changes_no_suggestion(settings):
+    def told(point):
+        return trade_off(point) | {"value": math.sin(5 * point["x0"]) * point["x1"], "c": point["x0"] - 1.4}
+
+    free, bound = (search(Study(floats(2), **settings, outcome_constraints=each), told, 7, 2) for each in ([], LIMIT))
+    assert bound.history.points() == [pytest.approx(point, abs=1e-9) for point in free.history.points()]
+    assert bound.round.model.method.surrogate.terms == ["quadratic_trend", "concave_mean", "mahalanobis"]
+
+
+def test_a_constraint_that_no_result_has_broken_counts_where_the_model_expects_it_to():
+    study = Study(floats(1), outcome_constraints=LIMIT)
+    for x in (0.0, 0.1, 0.2, 0.3, 0.4, 0.5):
+        study.history.completed.append(Completed({"x0": x}, {"value": -x, "c": x - 0.6}))
+    assert 0.5 < study.ask()[0]["x0"] < 0.7
+
+
+def test_with_many_results_the_front_is_still_known():
+    study, rows = Study(floats(2), objectives=TWO), np.random.default_rng(0).random((400, 2)).tolist()
+    study.history.completed.extend(
+        Completed(point, trade_off(point)) for point in ({"x0": a, "x1": b} for a, b in rows)
+    )
+    context = Context(search_models(study.snapshot))
+    told = [[trial.values["a"], trial.values["b"]] for trial in study.history.completed]
+    assert len(context.indices) < 300
+    assert set(np.flatnonzero(moocore.is_nondominated(told))) <= set(context.indices)
+
+
+def test_a_price_is_in_units_of_hypervolume():
+    for price, stop in ((1e-7, False), (1.0, True)):
+        study = search(Study(floats(2), objectives=TWO, evaluation_price=price), trade_off, rounds=4, count=6)
+        assert study.round.advice.stop == stop
+        assert f"its price of {price:g}" in study.round.advice.reason

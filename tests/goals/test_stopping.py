@@ -4,7 +4,7 @@ import numpy as np
 import optuna
 import pytest
 
-from tests.api.calls import Calls
+from tests.api.calls import Calls, X
 
 
 def train(experiment, curve, *, first_step=1, stride=1, **metrics):
@@ -88,3 +88,35 @@ def test_a_report_needs_the_objective_only_under_a_rule(server):
     assert experiment.post(route, step=1, values={"memory": 3}) == {"stop": False}
     experiment.patch(early_stopping={"kind": "median"})
     assert "early stopping goes by it" in experiment.post(route, 422, step=2, values={"memory": 3})["detail"]
+
+
+@pytest.mark.parametrize("rule", [{"kind": "median", "min_trials": 2}, {"kind": "successive_halving"}])
+def test_with_several_objectives_only_a_dominated_trial_stops(each_server, rule):
+    objectives = [{"name": "accuracy", "direction": "maximize"}, {"name": 'latency "p.99"'}]
+    experiment = Calls(each_server, objectives=objectives, early_stopping=rule)
+
+    def stops(accuracy, latency):
+        trial, values = experiment.one(wait=0), {"accuracy": accuracy, 'latency "p.99"': latency}
+        if not (stop := experiment.post(f"/trials/{trial['id']}/report", step=1, values=values)["stop"]):
+            experiment.tell(trial, values=values)
+        return stop
+
+    # The third is the least accurate, and the fourth the slowest.
+    assert not any([stops(0.9, 30), stops(0.8, 20), stops(0.5, 5), stops(0.95, 99)])
+    assert stops(0.7, 25)
+    route = f"/trials/{experiment.one(wait=0)['id']}/report"
+    assert "early stopping goes by it" in experiment.post(route, 422, step=1, values={"accuracy": 1})["detail"]
+
+
+@pytest.mark.parametrize("rule", [{"kind": "median", "min_trials": 1}, {"kind": "successive_halving"}])
+def test_a_trial_is_compared_with_those_at_its_own_fidelity(server, rule):
+    share = {"name": "share", "type": "ordinal", "values": [0.1, 1]}
+    experiment = Calls(server, [X, share], fidelity={"parameter": "share", "target": 1}, early_stopping=rule)
+
+    def stops(share, value):
+        trial = experiment.one(wait=0, fixed={"share": share})
+        if not (stop := experiment.post(f"/trials/{trial['id']}/report", step=1, value=value)["stop"]):
+            experiment.tell(trial, value)
+        return stop
+
+    assert [stops(1, 1), stops(0.1, 5), stops(0.1, 6), stops(1, 2)] == [False, False, True, True]

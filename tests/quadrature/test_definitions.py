@@ -1,8 +1,8 @@
 import pytest
 
 from nextpoint.errors import Invalid
+from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.integrals import check_integrable
 from tests.engine.driver import floats
 
 X = floats(1)[0]
@@ -31,5 +31,5 @@ X = floats(1)[0]
 )
 def test_what_an_integral_cannot_honour_is_named(fields, pointer):
     with pytest.raises(Invalid) as raised:
-        check_integrable(Definition(**{"name": "f", "parameters": [X], "integral": {}} | fields))
+        check_combination(Definition(**{"name": "f", "parameters": [X], "integral": {}} | fields))
     assert [fault.pointer for fault in raised.value.faults] == [pointer]

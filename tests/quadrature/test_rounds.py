@@ -57,7 +57,7 @@ BUMP = math.prod(
 
 
 def assert_close(found, truth, tolerance):
-    assert abs(found.mean - truth) <= found.upper - found.lower  # Twice the 95% interval, which may just miss.
+    assert found.lower <= truth <= found.upper
     assert found.mean == pytest.approx(truth, rel=tolerance)
 
 

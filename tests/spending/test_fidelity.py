@@ -7,9 +7,12 @@ import pytest
 
 from benchmarks.spending.study import Study
 from nextpoint.engine import jobs
-from nextpoint.engine.fidelity.scale import Scale
+from nextpoint.engine.acquisition.weights import LogFidelityCorrelation
+from nextpoint.engine.analysis.predictions import search_models
+from nextpoint.engine.models.fidelity import FidelityScale, model_space
+from nextpoint.engine.models.posteriors import conditioned, moments, noise_variance
+from nextpoint.engine.optim.search import evaluate
 from nextpoint.errors import Invalid
-from nextpoint.space import Space
 from nextpoint.spec.work import Demand
 from tests.engine.driver import floats
 
@@ -42,10 +45,10 @@ def spend(study, function, cost):
 )
 def test_each_kind_of_fidelity_starts_cheap_and_ends_at_the_target(parameter, target, cheapest):
     study = with_fidelity(parameter | {"name": "s"}, target, max_trials=10)
-    space = Space(study.definition)
+    space = model_space(study.definition)
 
     def distance(**point):
-        return Scale(space).distance(space.encode([point])).item()
+        return FidelityScale(space).distance(space.encode([point])).item()
 
     points = spend(study, lambda x0, s: (x0 - 0.3) ** 2 + distance(s=s), lambda **point: 0.01 ** distance(**point))
     assert points[0]["s"] == cheapest
@@ -118,3 +121,15 @@ def test_what_cannot_go_with_a_fidelity_is_named(settings, pointer):
     with pytest.raises(Invalid) as raised:
         with_fidelity(**settings)
     assert [fault.pointer for fault in raised.value.faults] == [pointer]
+
+
+def test_the_fidelity_weight_is_the_share_of_the_targets_variance_that_a_result_removes():
+    study, rng = with_fidelity(), np.random.default_rng(0)
+    for x0, s in zip(rng.random(12).tolist(), rng.uniform(0.01, 1, 12).tolist(), strict=True):
+        study.tell({"x0": x0, "s": s}, np.sin(9 * x0) * s + 0.1 * rng.normal(), s)
+    models = search_models(study.snapshot)
+    model, row = models.outcomes["value"].model, np.array([[0.99, 0.9]])
+    after = conditioned(model, row, np.zeros(1), noise_variance(model, row))
+    before, left = (moments(each, models.at_target(row))[1] for each in (model, after))
+    assert 0.01 < left / before < 0.99
+    assert np.exp(evaluate(LogFidelityCorrelation([model], models.fidelity), row)) == pytest.approx(1 - left / before)

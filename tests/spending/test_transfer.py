@@ -1,9 +1,14 @@
 """The search with relatives, in process."""
 
+import math
+
 import numpy as np
 import pytest
 
 from benchmarks.spending.study import Study
+from nextpoint.engine import jobs
+from nextpoint.engine.analysis.predictions import search_models
+from nextpoint.engine.models.transfer import DRIFT, RelatedTaskKernel
 from nextpoint.space import Space
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.work import Completed, Relative
@@ -85,3 +90,29 @@ def test_a_relative_with_a_fidelity_is_read_at_its_target():
     study = run([past], 7)
     assert valley(**study.history.completed[1].parameters) < 0.1
     assert study.model.related["past"] > 0.8
+
+
+def test_a_relatives_slopes_are_those_of_its_mean():
+    study = run([relative("past", valley)], 5)
+    models = search_models(study.snapshot)
+    kernel = RelatedTaskKernel(models.sources["value"]["past"], models.outcomes["value"], np.array([0.02, -0.01]))
+    rows = np.random.default_rng(3).uniform(0.1, 0.9, (5, 2))
+    moved = [kernel.means(rows + step) for step in np.array([[1e-5, 0], [-1e-5, 0]])]
+    assert kernel.features(rows)[:, 1] == pytest.approx(DRIFT * (moved[0] - moved[1]) / 2e-5, abs=1e-4)
+
+
+def test_each_objective_and_constrained_metric_learns_from_its_namesake():
+    def told(point):
+        return {"a": valley(**point), "b": math.sin(5 * point["x0"]), "c": math.cos(7 * point["x1"])}
+
+    rule = {"metric": "c", "op": "<=", "bound": 1}
+    goals = {"objectives": [{"name": "a"}, {"name": "b"}], "outcome_constraints": [rule]}
+    past = relative("past", valley, **goals)
+    past = Relative(past.definition, [Completed(each.parameters, told(each.parameters)) for each in past.completed])
+    points, errors = [trial.parameters for trial in relative("new", valley, count=66).completed[40:]], []
+    for relatives in ([], [past]):
+        study = Study(floats(2), relatives, seed=0, **goals)
+        study.history.completed.extend(Completed(point, told(point)) for point in points[:6])
+        found = zip(jobs.predict(study.snapshot, points[6:], 0.9), map(told, points[6:]), strict=True)
+        errors.append(np.mean([[abs(ours[name].mean - true[name]) for name in "abc"] for ours, true in found], axis=0))
+    assert (errors[1] < errors[0] / 2).all()

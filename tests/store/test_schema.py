@@ -12,7 +12,7 @@ from nextpoint.errors import Conflict
 from nextpoint.store.base import Base
 from nextpoint.store.database import Database
 from nextpoint.store.migrate import SCRIPTS, VERSION_TABLE, migrate
-from tests.api.calls import X, checked
+from tests.api.calls import X, bowl, checked
 from tests.servers import Server
 from tests.store.releases import RECORDS, load
 
@@ -69,3 +69,23 @@ def test_a_released_database_opens_whole_and_goes_on(name, database_url, tmp_pat
         checked(http.post("/v1/experiments:import?name=copy", json=record["archive"]), 201)
         trials = next(reply for _, path, _, reply in record["replies"] if path.endswith("/tuning/trials"))
         assert_holds(checked(http.get("/v1/experiments/copy/trials")), trials, "copy")
+
+
+def test_every_kind_of_model_that_a_release_stored_is_read_and_goes_on(tmp_path):
+    record = load("models/0002", url := f"sqlite:///{tmp_path}/nextpoint.db", tmp_path)
+    with Server(url, tmp_path, compute_processes=1, reserve=0) as server:
+        for method, path, _, reply in record["replies"]:
+            now = checked(server.http.request(method, path))
+            # Leave-one-out scores come from a fresh fit, since the stored one has another layout.
+            for calibration in reply.get("calibration", {}).values():
+                del calibration["leave_one_out"]
+            assert_holds(now, reply, path)
+        for path in (path.removesuffix("/model") for _, path, *_ in record["replies"] if path.endswith("/model")):
+            running = checked(server.http.get(f"{path}/trials", params={"state": "running"}))["trials"][0]
+            point = running["parameters"]
+            (predicted,) = checked(server.http.post(f"{path}/predict", json={"points": [point]}))["predictions"]
+            assert predicted["value"]["mean"] == pytest.approx(bowl(point), abs=3), path
+            values = {"value": bowl(point), "b": point["x"], "c": point["y"]}
+            checked(server.http.post(f"{path}/trials/{running['id']}/tell", json={"values": values, "cost": 1}))
+            (trial,) = checked(server.http.post(f"{path}/ask", json={"wait": 100}))["trials"]
+            assert (trial["source"], trial["stale"]) == ("model", False), path

@@ -16,6 +16,7 @@ from nextpoint.spec.readings import (
     AcquisitionValues,
     Importance,
     ModelReport,
+    ModelState,
     Optimum,
     Predictions,
     PredictRequest,
@@ -40,6 +41,11 @@ async def predict(
 @router.get("/model", summary="Describe the current model, and how well its predictions have held")
 async def get_model(name: PathName, service: TheService, caller: Reader, wait: WaitOption = 30) -> ModelReport:
     return relatives.shown_model(await readings.describe(service, name, wait), caller.scope)
+
+
+@router.get("/model/state", summary="What rebuilds the fitted model elsewhere", responses=documented(409))
+async def get_model_state(name: PathName, service: TheService, caller: Reader, wait: WaitOption = 30) -> ModelState:
+    return await readings.model_state(service, name, wait, caller)
 
 
 @router.get("/importance", summary="Rank the parameters by variance explained", responses=documented(409))

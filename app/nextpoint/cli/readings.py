@@ -59,8 +59,17 @@ def predict(
 
 
 @app.command()
-def model(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
+def model(
+    name: ExperimentName,
+    state: Annotated[bool, typer.Option("--state", help="Print the JSON that nextpoint.load_model takes.")] = False,
+    wait: Wait = 30,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
     """Show the model in use, and how well its predictions have held."""
+    if state:
+        print_json(open_experiment(url, name).model_state(wait=wait))
+        return
     report = open_experiment(url, name).model(wait=wait)
     if as_json:
         print_json(report.raw)

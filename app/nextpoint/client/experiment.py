@@ -236,6 +236,10 @@ class Experiment:
     def model(self, *, wait: float = WAIT_SECONDS) -> ModelReport:
         return ModelReport.parse(self._read("model", wait))
 
+    def model_state(self, *, wait: float = WAIT_SECONDS) -> dict[str, Any]:
+        """JSON from which `nextpoint.load_model` rebuilds the fitted BoTorch model."""
+        return self._read("model/state", wait)
+
     def integral(self, *, wait: float = WAIT_SECONDS) -> IntegralReport:
         return IntegralReport.parse(self._read("integral", wait))
 

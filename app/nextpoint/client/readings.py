@@ -125,6 +125,7 @@ class ModelReport(Freshness):
     kind: str | None
     kernel: str | None
     acquisition: str | None
+    method: dict[str, Any] | None
     hyperparameters: dict[str, Any]
     fit_seconds: float | None
     fitted_at: datetime | None

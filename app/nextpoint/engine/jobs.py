@@ -1,17 +1,20 @@
 """What compute processes call. Each job is a pure function of its arguments, and runs alone in its process."""
 
 import logging
-from dataclasses import replace
+import warnings
 
 import torch
+from linear_operator.utils.warnings import NumericalWarning
 from threadpoolctl import threadpool_limits
 
-from nextpoint.engine import penalties
-from nextpoint.engine.strategies import strategy_for
+from nextpoint.engine.analysis.predictions import predict as predict
+from nextpoint.engine.analysis.predictions import search_models
+from nextpoint.engine.analysis.recommendation import recommendation
+from nextpoint.engine.quadrature import Quadrature
+from nextpoint.engine.round import run_round
 from nextpoint.space import fill
-from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.readings import Prediction, Recommendation
+from nextpoint.spec.readings import Recommendation
 from nextpoint.spec.work import Completed, Demand, History, Round, Snapshot, Suggestion
 
 log = logging.getLogger(__name__)
@@ -20,23 +23,19 @@ log = logging.getLogger(__name__)
 def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Round:
     """Without `refit` the stored hyperparameters are used as they are. A failing model gives `fallback` suggestions."""
     try:
-        if cleaned := penalties.as_failures(snapshot):
-            answer = strategy_for(cleaned).suggest(demands, refit)
-            return replace(answer, state={penalties.STATE: answer.state})
-        return strategy_for(snapshot).suggest(demands, refit)
+        if snapshot.definition.integral:
+            return Quadrature(snapshot).suggest(demands, refit)
+        # Neighbouring rows make a joint covariance singular, and GPyTorch says so each time that it adds jitter.
+        with warnings.catch_warnings(action="ignore", category=NumericalWarning):
+            return run_round(snapshot, demands, refit)
     except Exception as error:
         log.exception("the model of %s failed", snapshot.definition.name)
         return _fallback(snapshot, demands, f"the model failed: {type(error).__name__}: {error}"[:500])
 
 
-def predict(snapshot: Snapshot, points: list[Point], level: float) -> list[dict[str, Prediction]] | None:
-    """By metric, for each point. None before the first result."""
-    return strategy_for(snapshot).predict(points, level)
-
-
 def recommend(snapshot: Snapshot) -> Recommendation | None:
     """The point that the model would bet on, tried or not. None before the first result."""
-    return strategy_for(penalties.as_failures(snapshot) or snapshot).recommend()
+    return None if snapshot.definition.integral else recommendation(search_models(snapshot))
 
 
 def warm_up() -> None:

@@ -7,39 +7,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpoint.engine.warp import HUGE
+from nextpoint.engine.models.warp import HUGE
 from nextpoint.space.axes import Array
 from nextpoint.spec.work import Snapshot
 
-STATE = "without_penalties"
-"""The search's state is kept under this key, so that a model of every result does not take it for its own."""
+STATE = "with_penalties"
+"""Where there are penalties, the state of the models of every result is kept under this key."""
 # A penalty is this many times further from the best than every ordinary result.
 CLIFF = 1e3
 # The first results are spread out, so they show what is ordinary. Later ones may all lie by the optimum.
 EARLY, LEAST_EARLY = 6, 3
 
 
-def as_failures(snapshot: Snapshot) -> Snapshot | None:
-    """The snapshot with its penalties among the failed trials, or None when it has none."""
+def as_failures(snapshot: Snapshot) -> Snapshot:
+    """The snapshot with its penalties, if any, among the failed trials."""
     history = snapshot.history
-    if snapshot.definition.integral or len(history.completed) <= LEAST_EARLY:
-        return None
     penalised = np.zeros(len(history.completed), dtype=bool)
     for objective in snapshot.definition.objectives:
         values = np.array([trial.values.get(objective.name, np.nan) for trial in history.completed])
         told = ~np.isnan(values)
         penalised[told] |= _beyond_a_cliff(objective.sign * np.clip(values[told], -HUGE, HUGE))
     if not penalised.any():
-        return None
+        return snapshot
     marked = list(zip(history.completed, penalised, strict=True))
     kept = [trial for trial, is_penalty in marked if not is_penalty]
     failed = history.failed + [trial.parameters for trial, is_penalty in marked if is_penalty]
-    state = snapshot.state.get(STATE)
-    return replace(
-        snapshot,
-        history=replace(history, completed=kept, failed=failed),
-        state=state if isinstance(state, dict) else {},
-    )
+    return replace(snapshot, history=replace(history, completed=kept, failed=failed))
 
 
 def _beyond_a_cliff(merits: Array) -> Array:

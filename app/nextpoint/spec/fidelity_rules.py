@@ -2,10 +2,10 @@
 
 from nextpoint.errors import Fault, Invalid, pointer
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.parameters import ChoiceParameter, Parameter, is_numeric
+from nextpoint.spec.parameters import ChoiceParameter, Parameter, as_number, is_numeric
 
 
-def check_fidelity_and_transfer(definition: Definition) -> None:
+def check_fidelity(definition: Definition) -> None:
     """Raises Invalid, naming each part of the definition that cannot go with its fidelity."""
     if not definition.fidelity:
         return
@@ -16,7 +16,7 @@ def check_fidelity_and_transfer(definition: Definition) -> None:
         )
     fidelity = definition.by_name[name]
     if isinstance(fidelity, ChoiceParameter) and is_numeric(fidelity):
-        values = [float(value) for value in fidelity.values]
+        values = [as_number(value) for value in fidelity.values]
         if values not in (sorted(values), sorted(values, reverse=True)):
             faults.append(Fault("/fidelity/parameter", f"the values of {name!r} must be in order"))
     same = f"{name!r} is the fidelity, and every point must be possible at each of its values"

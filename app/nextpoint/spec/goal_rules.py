@@ -24,18 +24,9 @@ def check_goals(definition: Definition) -> None:
             raise Invalid.at("outcome_constraints", detail=f"no value of {metric!r} is both >= {low} and <= {high}")
     if definition.early_stopping:
         _check_rule(definition.early_stopping)
-        if definition.fidelity:
-            detail = "cannot go with `fidelity`: curves at different fidelities do not compare. Use one or the other"
-            raise Invalid.at("early_stopping", detail=detail)
-    if len(definition.objectives) > 1:
-        _check_several(definition)
-        _check_methods(definition, "several objectives")
-        return
-    if definition.objectives[0].threshold is not None:
+    if len(definition.objectives) == 1 and definition.objectives[0].threshold is not None:
         detail = "needs several objectives; to bound a single one, use an outcome constraint"
         raise Invalid.at("objectives", 0, "threshold", detail=detail)
-    if definition.outcome_constraints:
-        _check_methods(definition, "outcome constraints")
 
 
 def _check_rule(rule: EarlyStopping) -> None:
@@ -44,28 +35,3 @@ def _check_rule(rule: EarlyStopping) -> None:
     unused = "reduction_factor" if rule.kind == "median" else "min_trials"
     if getattr(rule, unused) != EarlyStopping.model_fields[unused].default:
         raise Invalid.at("early_stopping", unused, detail=f"has no effect on the {rule.kind} rule. Leave it out")
-
-
-def _check_several(definition: Definition) -> None:
-    instead = "Keep one objective, and make the others outcome constraints"
-    if definition.early_stopping:
-        detail = f"cannot go with several objectives: a trial that trails on one may be on the Pareto front. {instead}"
-        raise Invalid.at("early_stopping", detail=detail)
-    if definition.evaluation_price:
-        detail = f"cannot go with several objectives, as it is in the units of one. {instead}"
-        raise Invalid.at("evaluation_price", detail=detail)
-
-
-def _check_methods(definition: Definition, goals: str) -> None:
-    model, acquisition = definition.model, definition.acquisition
-    exact = "each metric gets an exact GP at its most probable hyperparameters"
-    conflicts = [
-        (acquisition.kind not in ("auto", "ei"), ("acquisition", "kind"), f"{acquisition.kind} weighs a single metric"),
-        (model.kind not in ("auto", "gp"), ("model", "kind"), exact),
-        (model.hyperparameters == "slice", ("model", "hyperparameters"), exact),
-        (definition.fidelity is not None, ("fidelity",), "the choice of a fidelity weighs a single metric"),
-        (bool(definition.related), ("related",), "only a single metric is learnt from other experiments"),
-    ]
-    for applies, path, reason in conflicts:
-        if applies:
-            raise Invalid.at(*path, detail=f"cannot go with {goals}: {reason}. Leave it out")

@@ -64,30 +64,7 @@ def check_integrable(definition: Definition) -> None:
                 "give each of its values an experiment, and average their integrals"
             )
             faults.append(Fault(pointer("parameters", index), detail))
-    unused = "steers an optimisation and has no meaning for an integral; leave it out"
-    model = definition.model
-    refusals: list[tuple[str, object, str]] = [
-        (
-            "/parameters",
-            len(definition.parameters) > MOST_DIMENSIONS,
-            f"an integral takes at most {MOST_DIMENSIONS} parameters",
-        ),
-        ("/objectives", len(definition.objectives) > 1, "an integral has one objective; tell other metrics beside it"),
-        (
-            "/parameter_constraints",
-            definition.parameter_constraints,
-            "an integral covers its whole prior; leave them out, and tell zero where they are broken",
-        ),
-        ("/outcome_constraints", definition.outcome_constraints, unused),
-        ("/fidelity", definition.fidelity, unused),
-        ("/related", definition.related, unused),
-        ("/early_stopping", definition.early_stopping, unused),
-        ("/evaluation_price", definition.evaluation_price, unused),
-        ("/acquisition/kind", definition.acquisition.kind != "auto", unused),
-        ("/model/kind", model.kind not in ("auto", "gp"), "an integral needs `auto` or `gp`"),
-        ("/model/kernel", model.kernel not in ("auto", "se"), "an integral needs `auto` or `se`"),
-        ("/model/hyperparameters", model.hyperparameters == "slice", "an integral needs `auto` or `map`"),
-    ]
-    faults += [Fault(where, detail) for where, refused, detail in refusals if refused]
+    if len(definition.parameters) > MOST_DIMENSIONS:
+        faults.append(Fault("/parameters", f"an integral takes at most {MOST_DIMENSIONS} parameters"))
     if faults:
         raise Invalid.of(faults)

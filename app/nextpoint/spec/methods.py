@@ -1,6 +1,6 @@
 """The settings that choose how an experiment is modelled and searched."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -21,10 +21,14 @@ AcquisitionKind = Literal[
     "max_value_entropy_search",
     "knowledge_gradient",
 ]
+MODEL_KINDS, ACQUISITION_KINDS = get_args(ModelKind), get_args(AcquisitionKind)
+# Whether it is installed is checked with the combinations, so that a stored definition still opens without it.
+PluginKind = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$")]
 
 
 class ModelSettings(Input):
-    kind: ModelKind = "auto"
+    kind: ModelKind | PluginKind = "auto"
+    """A built-in one, or one from a package that is installed on the server."""
     kernel: KernelKind = "auto"
     hyperparameters: Literal["auto", "map", "slice"] = "auto"
     dimensions: Annotated[int, Field(strict=True, ge=1, le=limits.PARAMETERS), WHOLE] | None = None
@@ -32,7 +36,8 @@ class ModelSettings(Input):
 
 
 class AcquisitionSettings(Input):
-    kind: AcquisitionKind = "auto"
+    kind: AcquisitionKind | PluginKind = "auto"
+    """A built-in one, or one from a package that is installed on the server."""
     kappa: Annotated[Number, Field(ge=0, le=1000)] | None = None
     """For `lcb`: standard deviations from the mean. Left out, it grows as in Srinivas et al. 2010."""
 

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from nextpoint.spec import limits
 from nextpoint.spec.base import Input, Point, PointInput, Probability, Reply, Value, Wait, examples
+from nextpoint.spec.method import Method
 
 Points = Annotated[list[PointInput], Field(min_length=1, max_length=limits.POINTS)]
 MOST_OPTIMUM_SAMPLES = 4_000
@@ -54,6 +55,7 @@ class ModelSummary(Reply):
     """The model in use; under `auto`, the one chosen."""
     kernel: str | None
     acquisition: str
+    method: Method
     hyperparameters: dict[str, JsonValue]
     """By metric. Its layout depends on the kind of model."""
     fit_seconds: float
@@ -135,6 +137,8 @@ class ModelReport(Freshness):
     """The model in use; under `auto`, the one chosen. Null while the starting design runs."""
     kernel: str | None = None
     acquisition: str | None = None
+    method: Method | None = None
+    """Every part of the last round's method. Null until a round of this release has run."""
     hyperparameters: dict[str, JsonValue] = {}
     """By metric. Its layout depends on the kind of model."""
     fit_seconds: float | None = None
@@ -147,6 +151,15 @@ class ModelReport(Freshness):
     """Why the last round of model work failed, if it did."""
     calibration: dict[str, Calibration] = {}
     """By metric: whether the model's uncertainty has held."""
+
+
+class ModelState(Freshness):
+    """What `nextpoint.load_model` rebuilds the fitted BoTorch model from."""
+
+    format: int = 1
+    """A later release reads every earlier format."""
+    snapshot: dict[str, JsonValue]
+    """The definition, the results, those of related experiments, and the hyperparameters by their torch names."""
 
 
 class Importance(Freshness):
@@ -174,9 +187,9 @@ class AcquisitionRequest(Input):
 class AcquisitionValues(Freshness):
     acquisition: str
     values: list[float]
-    """What the search maximises, given running trials, failures and costs. For most acquisitions, a logarithm."""
+    """What the search maximises, given running trials, failures and costs. It is a logarithm."""
     quantity: str | None = None
-    """What `quantities` are. Null unless `acquisition.kind` or a surrogate other than the GP is in use."""
+    """What `quantities` are. Null with several objectives, for a plug-in, and before a feasible result."""
     quantities: list[float] | None = None
     """The acquisition as a textbook defines it, in the objective's units and direction, before any weighting."""
 

@@ -14,6 +14,12 @@ State = dict[str, Any]
 """Finite JSON. It may be empty, or come from an earlier definition or release, so the engine checks that it fits."""
 
 
+def part(state: State, name: str) -> State:
+    """A part of a stored state, or nothing."""
+    found = state.get(name)
+    return found if isinstance(found, dict) else {}
+
+
 @dataclass(frozen=True, slots=True)
 class Completed:
     parameters: Point

@@ -15,11 +15,12 @@ METHODS = {
     "botorch": "stock_botorch:StockBoTorch",
     "no_warp": "ablations:NoWarp",
     "no_trend": "ablations:NoTrend",
-    "no_tilt": "ablations:NoTilt",
-    "no_local_step": "ablations:NoLocalStep",
+    "no_mahalanobis": "ablations:NoMahalanobis",
+    "no_trust_region": "ablations:NoTrustRegion",
     "no_damping": "ablations:NoDamping",
     "wide_start": "ablations:WideStart",
-    "calibrated": "ablations:Calibrated",
+    "botorch_log_ei": "ablations:BoTorchLogEI",
+    "botorch_lbfgsb": "ablations:BoTorchLBFGSB",
 }
 
 

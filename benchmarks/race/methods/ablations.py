@@ -1,77 +1,99 @@
-"""The engine with one part of the default method taken out, or a rejected one put in."""
+"""The engine with one part of the default method taken out, or with a library's part in place of ours."""
 
-import math
-from contextlib import ExitStack
-from functools import lru_cache, partial
-from typing import ClassVar
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, ClassVar
 from unittest.mock import patch
+
+import numpy as np
+from botorch.acquisition import LogExpectedImprovement
+from botorch.optim.batched_lbfgs_b import fmin_l_bfgs_b_batched
 
 from benchmarks.race.methods.engine import Nextpoint
 from benchmarks.race.problems import Point
-from nextpoint.engine import fitting, shape
-from nextpoint.engine.auto import Auto
-from nextpoint.engine.hyperparameters import Prior
-from nextpoint.engine.planner import LEVEL
-from nextpoint.engine.scores import Score
-from nextpoint.engine.single import SingleObjective
+from nextpoint.engine import method
+from nextpoint.engine.acquisition.improvement import AugmentedLogEI
+from nextpoint.engine.analysis import predictions
+from nextpoint.engine.models import fitting
+from nextpoint.engine.optim import search
+from nextpoint.engine.optim.ascent import Differentiable
 from nextpoint.space.axes import Array
+from nextpoint.spec.method import Method
+
+
+def with_slot(slot: str, **fields: Any) -> AbstractContextManager:
+    """Every round's method has these fields in this slot."""
+
+    def resolve(*arguments: Any) -> Method:
+        chosen = method.resolve(*arguments)
+        return chosen.model_copy(update={slot: getattr(chosen, slot).model_copy(update=fields)})
+
+    return patch.object(predictions, "resolve", resolve)
 
 
 class Ablation(Nextpoint):
-    replaced: ClassVar[dict[str, object]]
-    """By name under `nextpoint.engine`."""
+    slot: ClassVar[str]
+    fields: ClassVar[dict[str, Any]]
+
+    def changed(self) -> AbstractContextManager:
+        return with_slot(self.slot, **self.fields)
 
     def ask(self, count: int) -> dict[int, Point]:
-        # Layouts are cached, and depend on what is replaced.
-        replaced = self.replaced | {"shape._layout": lru_cache(shape.Layout)}
-        with ExitStack() as patches:
-            for name, value in replaced.items():
-                patches.enter_context(patch(f"nextpoint.engine.{name}", value))
+        with self.changed():
             return super().ask(count)
 
 
 class NoWarp(Ablation):
-    replaced: ClassVar = {
-        "shape.density_of": partial(fitting.density_of, warped=False),
-        "shape.warp_at": partial(fitting.warp_at, warped=False),
-    }
+    slot, fields = "surrogate", {"warped": []}
 
 
 class NoTrend(Ablation):
-    replaced: ClassVar = {"shape.VARIANCES": [Prior(1e-12, 1, 1e-12, 1e-12)] * 4, "trend.DOME": 0.0}
+    slot, fields = "surrogate", {"terms": ["mahalanobis"]}
 
 
-class NoTilt(Ablation):
-    replaced: ClassVar = {"shape.TILT_UP_TO": 0}
+class NoMahalanobis(Ablation):
+    slot, fields = "surrogate", {"terms": ["quadratic_trend", "concave_mean"]}
 
 
-class NoLocalStep(Ablation):
-    replaced: ClassVar = {"auto.LOCAL_FROM": math.inf}
+class NoTrustRegion(Ablation):
+    slot, fields = "optimiser", {"trust_region": False}
 
 
 class NoDamping(Ablation):
-    replaced: ClassVar = {"auto.Auto.acquisition": SingleObjective.acquisition}
+    slot, fields = "utility", {"kind": "ei"}
 
 
 class WideStart(Ablation):
-    replaced: ClassVar = {"auto.START_SHARE": 1.0}
+    slot, fields = "design", {"share": 1.0}
 
 
-_uncorrected = Auto.acquisition
+class BoTorchLogEI(Ablation):
+    """BoTorch's own `forward`, which has no damping."""
+
+    def changed(self) -> AbstractContextManager:
+        return patch.object(AugmentedLogEI, "forward", LogExpectedImprovement.forward)
 
 
-def calibrated_acquisition(planner: Auto) -> Score:
-    """The default's acquisition, with the model's standard deviation stretched as its intervals are."""
-    score, stretch = _uncorrected(planner), planner.correction.stretch(planner.metric, LEVEL)
-    plain = score.of_moments
+def _lbfgsb(
+    function: Differentiable, starts: Array, low: Array, high: Array, *, steps: int, **_: Any
+) -> tuple[Array, Array]:
+    def negated(rows: Array, batch_indices: list[int]) -> tuple[Array, Array]:
+        whole = starts.copy()
+        whole[batch_indices] = rows
+        values, gradients = function(whole)
+        return np.nan_to_num(-values[batch_indices], posinf=1e10), -gradients[batch_indices]
 
-    def of_moments(mean: Array, std: Array) -> tuple[Array, Array, Array]:
-        value, by_mean, by_std = plain(mean, stretch * std)
-        return value, by_mean, stretch * by_std
+    bounds = list(zip(low, high, strict=True))
+    reached, values, _results = fmin_l_bfgs_b_batched(
+        negated, starts, bounds, maxiter=steps, ftol=1e-5, factr=None, pass_batch_indices=True
+    )
+    return reached, -values
 
-    score.of_moments = of_moments
-    return score
 
+class BoTorchLBFGSB(Ablation):
+    """BoTorch's batched L-BFGS-B in place of the engine's ascent, for the same number of steps."""
 
-class Calibrated(Ablation):
-    replaced: ClassVar = {"auto.Auto.acquisition": calibrated_acquisition}
+    @contextmanager
+    def changed(self) -> Iterator[None]:
+        with patch.object(search, "ascend", _lbfgsb), patch.object(fitting, "ascend", _lbfgsb):
+            yield

@@ -24,7 +24,7 @@ def estimate(model: Model, evaluations: int, *, likelihood: bool, unseen: float 
     """`unseen` is None once a likelihood's peak has been found; until then, the nats by which it may be higher."""
     mean, variance, least, gap = model.moments()
     process = model.process
-    variance *= max(process.surprise(process.solve(model.embedding)), 1)
+    variance *= max(process.surprise(process.solve(model.embedding), process.y - process.mean) / process.outputscale, 1)
     std = CAUTION * math.hypot(math.sqrt(variance), gap)
     # Values have passed through logarithms, which costs them digits.
     std = max(std, 16 * sys.float_info.epsilon * (1 + abs(model.log_scale)) * abs(mean))
@@ -75,7 +75,10 @@ def expectations(model: Model, objective: str) -> dict[str, Expectation]:
             offsets = values / size - mean
             spread = math.sqrt(max(weights @ offsets**2 / total, 0))
             # The error is that of integrating (metric - mean) * f, whose outputscale is estimated from its values.
-            std = math.hypot(unit_std * math.sqrt(np.mean(process.whiten(offsets * shares) ** 2)), missed * spread)
+            # As for the integral, it is at least what the errors of leaving out the weightiest results show.
+            part = offsets * shares
+            outputscale = max(np.mean(process.whiten(part) ** 2), process.surprise(process.solve(embedding), part))
+            std = math.hypot(unit_std * math.sqrt(outputscale), missed * spread)
             reach = _quantile(len(rows)) * std
             fields = {"mean": mean, "std": std, "lower": mean - reach, "upper": mean + reach, "posterior_std": spread}
             found[name] = Expectation(**{key: np.nan_to_num(float(each) * size) for key, each in fields.items()})

@@ -5,24 +5,29 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from gpytorch.means import ConstantMean, ZeroMean
 
-from nextpoint.engine.ascent import ascend
-from nextpoint.engine.gp import GP
-from nextpoint.engine.kernels import correlation
-from nextpoint.engine.likelihood import log_likelihood
+from nextpoint.engine.models import fitting
+from nextpoint.engine.models.closed_forms import correlation
+from nextpoint.engine.models.gp import ClosedFormGP
+from nextpoint.engine.models.kernels import MixedKernel, scaled
+from nextpoint.engine.models.likelihood import ClosedFormMarginalLogLikelihood
+from nextpoint.engine.models.noise import ResultNoise, RowNoise
+from nextpoint.engine.models.posteriors import moments
+from nextpoint.engine.models.priors import LogNormal, declare, normal_prior
 from nextpoint.space.axes import Array
 
 # In standard deviations of the measure. The least sets how many nodes the kernel integrals may need.
-LENGTHSCALES = (0.03, 100.0)
-USUAL_LENGTHSCALE = 1.5
+LENGTHSCALE = LogNormal(1.5, 1.0, 0.03, 100.0)
 # The outputscale, as a multiple of the values' mean square.
 OUTPUTSCALES = (1e-3, 1e6)
 # The least nugget sets the best accuracy that can be reached: about its square root at any one point.
-NUGGETS = (1e-11, 10.0)
+NUGGET = LogNormal(1e-5, None, 1e-11, 10.0)
 # Noise and fine detail are rival explanations, and a climb seldom crosses from one to the other.
 COLD_NUGGETS = (1e-5, 0.1)
-# The prior's pull towards a small nugget, where the likelihood is flat.
-NUGGET_PULL = 0.05
+# On the logarithm. It is so wide that it only pulls gently towards a small nugget, where the likelihood is flat.
+NUGGET_PRIOR = normal_prior(-500.0, 100.0)
 WARM_STEPS, COLD_STEPS = 8, 30
 
 
@@ -42,43 +47,48 @@ class Data(NamedTuple):
     """None takes the most likely constant."""
 
 
+def _size(data: Data) -> float:
+    return max(float(np.var(data.y) if data.mean is None else np.mean(data.y**2)), 1e-24) + float(np.median(data.noise))
+
+
+def _gp(data: Data, hyperparameters: Hyperparameters) -> ClosedFormGP:
+    count, dimensions = data.t.shape
+    stationary = MixedKernel("se", (1,) * dimensions)
+    declare(stationary.base_kernel, "lengthscale", LENGTHSCALE, np.full((1, dimensions), math.log(LENGTHSCALE.median)))
+    kernel = scaled(stationary, LogNormal(1.0, None, *(_size(data) * each for each in OUTPUTSCALES)))
+    noise = ResultNoise(nugget=NUGGET._replace(median=hyperparameters.nugget), relative_to=kernel)
+    noise.register_prior("nugget_prior", NUGGET_PRIOR, "raw_nugget")
+    stationary.base_kernel.lengthscale = torch.tensor(hyperparameters.lengthscales, dtype=torch.float64)
+    kernel.outputscale = torch.tensor(hyperparameters.outputscale, dtype=torch.float64)
+    rows, mean = RowNoise(data.noise, np.zeros(count), np.ones(count)), ZeroMean() if data.mean == 0 else ConstantMean()
+    return ClosedFormGP(data.t, data.y, rows, covar_module=kernel, mean_module=mean, noise=noise)
+
+
 class Process:
     """What quadrature needs of a GP's inside. Matrices here are in units of the outputscale."""
 
     def __init__(self, data: Data, hyperparameters: Hyperparameters) -> None:
-        self.data, self.t, self.y = data, data.t, data.y
+        self.data, self.t, self.y, self.hyperparameters = data, data.t, data.y, hyperparameters
         self.lengthscales, self.outputscale = np.array(hyperparameters.lengthscales), hyperparameters.outputscale
-        try:
-            self._gp = self._with(hyperparameters.nugget)
-        except np.linalg.LinAlgError:
-            # Rounding can outweigh the least nugget when many points lie close together.
-            hyperparameters = hyperparameters._replace(nugget=hyperparameters.nugget + 1e-7)
-            self._gp = self._with(hyperparameters.nugget)
-        self.hyperparameters, self.mean = hyperparameters, self._gp.mean
+        self.model = _gp(data, hyperparameters).freeze()
+        if data.mean is None:
+            self.model.fit_constant()
+        elif data.mean:
+            self.model.mean_module.constant = torch.tensor(data.mean, dtype=torch.float64)
+        self.mean = self.model.factor.prior.mean.constant
+        self._whitener = self.model.factor.whitener * math.sqrt(self.outputscale)
         self.usual_noise = hyperparameters.nugget + float(np.median(data.noise)) / self.outputscale
-
-    def _with(self, nugget: float) -> GP:
-        noise = self.data.noise + nugget * self.outputscale
-        return GP(
-            self.t,
-            self.y,
-            kernel="se",
-            lengthscales=self.lengthscales,
-            outputscale=self.outputscale,
-            noise=noise,
-            mean=self.data.mean,
-        )
 
     def correlation(self, left: Array, right: Array) -> Array:
         return correlation("se", left, right, self.lengthscales)
 
     def whiten(self, values: Array) -> Array:
         """L^-1 values, where L L' = K."""
-        return self._gp.whitener @ values
+        return self._whitener @ values
 
     def solve(self, values: Array) -> Array:
         """K^-1 values."""
-        return self._gp.whitener.T @ self.whiten(values)
+        return self._whitener.T @ self.whiten(values)
 
     @cached_property
     def alpha(self) -> Array:
@@ -86,7 +96,7 @@ class Process:
 
     def predict(self, t: Array) -> tuple[Array, Array]:
         """The mean and the standard deviation, in the units of y."""
-        mean, variance = self._gp.moments(t)
+        mean, variance = moments(self.model, t)
         return mean, np.sqrt(variance)
 
     def interval(self, t: Array, deviations: float) -> tuple[Array, Array, Array]:
@@ -94,16 +104,19 @@ class Process:
         mean, std = self.predict(t)
         return mean, std, deviations * np.sqrt(std**2 + self.usual_noise * self.outputscale)
 
-    def surprise(self, weights: Array) -> float:
-        """Squared leave-one-out errors over their predicted variances, each counted by its effect on `weights @ y`."""
-        mean, variance = self._gp.leave_one_out()
-        influence = weights**2 * variance + np.finfo(float).tiny
-        return float(np.average((self.y - mean) ** 2 / variance, weights=influence))
+    def surprise(self, weights: Array, values: Array) -> float:
+        """Squared leave-one-out errors over their predicted variances, at an outputscale of 1.
+
+        Each is counted by its effect on `weights @ values`.
+        """
+        precision = np.einsum("ij,ij->j", self._whitener, self._whitener)
+        influence = weights**2 / precision + np.finfo(float).tiny
+        return float(np.average(self.solve(values) ** 2 / precision, weights=influence))
 
     def subset(self, which: np.ndarray) -> "Process":
         return Process(Data(self.t[which], self.y[which], self.data.noise[which], self.mean), self.hyperparameters)
 
-    def believing(self, t: Array) -> "Process":
+    def given_mean(self, t: Array) -> "Process":
         """As if these points had been evaluated, and had given the predicted values."""
         if not len(t):
             return self
@@ -114,50 +127,19 @@ class Process:
 
 def most_likely(data: Data, last: Hyperparameters | None, *, afresh: bool) -> Hyperparameters:
     """The MAP hyperparameters, climbing from the last ones and, if `afresh`, from the defaults too."""
-    dimensions = data.t.shape[1]
-    size = max(float(np.var(data.y) if data.mean is None else np.mean(data.y**2)), 1e-24) + float(np.median(data.noise))
-    low, high = np.log([*[LENGTHSCALES] * dimensions, (OUTPUTSCALES[0] * size, OUTPUTSCALES[1] * size), NUGGETS]).T
-    starts = [([*last.lengthscales, last.outputscale, last.nugget], WARM_STEPS, 0.2)] if last else []
+    starts = [(last, WARM_STEPS, 0.2)] if last else []
     if afresh or not last:
-        starts += [([*[USUAL_LENGTHSCALE] * dimensions, size, nugget], COLD_STEPS, 1.0) for nugget in COLD_NUGGETS]
-    peaks = [
-        ascend(
-            lambda batch: _log_posterior(data, batch[0]),
-            np.clip(np.log([start]), low, high),
-            low,
-            high,
-            steps=steps,
-            stride=stride,
-            tolerance=0.01,
-        )
-        for start, steps, stride in starts
-    ]
-    *lengthscales, outputscale, nugget = np.exp(max(peaks, key=lambda peak: peak[1][0])[0][0]).tolist()
-    return Hyperparameters(lengthscales, outputscale, nugget)
-
-
-def _log_posterior(data: Data, logs: Array) -> tuple[Array, Array]:
-    """With its gradient, as a batch of one."""
-    outputscale, nugget = np.exp(logs[-2:])
-    try:
-        evidence = log_likelihood(
-            data.t,
-            data.y,
-            kernel="se",
-            lengthscales=np.exp(logs[:-2]),
-            outputscale=outputscale,
-            noise=data.noise + nugget * outputscale,
-            mean=data.mean,
-        )
-    except np.linalg.LinAlgError:
-        # A slope towards more noise lets a warm start that has become singular recover.
-        return np.array([-1e100]), np.eye(len(logs))[-1:]
-    offsets = logs[:-2] - math.log(USUAL_LENGTHSCALE)
-    by_nugget = nugget * outputscale * evidence.by_noise.sum()
-    value = evidence.value - offsets @ offsets / 2 - NUGGET_PULL * logs[-1]
-    gradient = [
-        *evidence.by_log_lengthscales - offsets,
-        evidence.by_log_outputscale + by_nugget,
-        by_nugget - NUGGET_PULL,
-    ]
-    return np.array([value]), np.array([gradient])
+        lengthscales = [LENGTHSCALE.median] * data.t.shape[1]
+        starts += [(Hyperparameters(lengthscales, _size(data), each), COLD_STEPS, 1.0) for each in COLD_NUGGETS]
+    best, found = -math.inf, starts[0][0]
+    for start, steps, stride in starts:
+        model = _gp(data, start)
+        vector = fitting.Hyperparameters(ClosedFormMarginalLogLikelihood(model))
+        peak, value = vector.climbed([vector.initial], [stride], steps)
+        if value > best:
+            vector.assign(peak)
+            kernel, nugget = model.covar_module, model.noise.raw_nugget.exp().item()
+            lengthscales = kernel.base_kernel.base_kernel.lengthscale[0].tolist()
+            best, found = value, Hyperparameters(lengthscales, kernel.outputscale.item(), nugget)
+    # Rounding can outweigh the last nugget once more points lie close together.
+    return most_likely(data, None, afresh=True) if last and not afresh and best == -math.inf else found

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nextpoint.engine.models.results import least, subsample
 from nextpoint.engine.quadrature.domain import Domain
 from nextpoint.space.axes import Array
 from nextpoint.spec.definition import Definition
@@ -67,5 +68,4 @@ class Results:
         if len(self) <= MOST_RESULTS:
             return self
         share = MOST_RESULTS // 4
-        even = np.linspace(0, len(self) - 1, 2 * share).astype(int)
-        return self[np.unique([*even, *np.argsort(self.log_mass)[-share:], *range(len(self) - share, len(self))])]
+        return self[subsample(len(self), MOST_RESULTS, least(-self.log_mass, share), np.arange(len(self))[-share:])]

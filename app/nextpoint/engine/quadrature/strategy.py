@@ -19,6 +19,7 @@ from nextpoint.engine.quadrature.search import Search
 from nextpoint.space.axes import Array
 from nextpoint.spec.base import Point
 from nextpoint.spec.integrals import Estimate, IntegralReport
+from nextpoint.spec.method import Design, Method, Optimiser, Surrogate, Utility
 from nextpoint.spec.points import point_key
 from nextpoint.spec.readings import ModelSummary, Prediction
 from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion
@@ -73,9 +74,6 @@ class Quadrature:
         """Of the objective, as it is told. None until there is a model."""
         self._fit(refit=True)
         return self._predictions(points, level)
-
-    def recommend(self) -> None:
-        """An integral has no best point."""
 
     def report(self) -> IntegralReport:
         self._fit(refit=True)
@@ -194,6 +192,12 @@ class Quadrature:
             kind="gp",
             kernel="se",
             acquisition="variance_reduction",
+            method=Method(
+                design=Design(size=self._design_size),
+                surrogate=Surrogate(kernel="se"),
+                utility=Utility(kind="variance_reduction"),
+                optimiser=Optimiser(kind="derivative_free"),
+            ),
             hyperparameters=hyperparameters,
             fit_seconds=seconds,
         )

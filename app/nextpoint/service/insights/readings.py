@@ -5,8 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from nextpoint.compute.process import ComputeError
-from nextpoint.errors import Busy, Conflict, NotFound, Unavailable
+from nextpoint.errors import Busy, Conflict, Forbidden, NotFound, Unavailable
+from nextpoint.service.access import Caller
 from nextpoint.service.context import Service
 from nextpoint.service.insights import pareto
 from nextpoint.service.lifecycle import relatives
@@ -20,6 +23,7 @@ from nextpoint.spec.readings import (
     AcquisitionValues,
     Importance,
     ModelReport,
+    ModelState,
     Optimum,
     Predictions,
     PredictRequest,
@@ -41,6 +45,13 @@ class Fitted:
     @property
     def freshness(self) -> dict[str, Any]:
         return {"observations_seen": len(self.snapshot.history.completed), "stale": self.stale}
+
+    def require_results(self) -> None:
+        if not self.snapshot.history.completed:
+            later = (
+                "Its first results are being fitted; pass a longer `wait`." if self.stale else "Tell a result first."
+            )
+            raise Conflict(f"Experiment {self.snapshot.definition.name!r} has no model yet. {later}")
 
 
 async def await_model(service: Service, name: str, wait: float) -> int:
@@ -79,9 +90,7 @@ def _fitted(tx: Transaction, name: str, needed: int, device: str) -> Fitted:
 
 async def consult(service: Service, model: Fitted, job: str, *arguments: Any) -> Any:
     """Runs `job(snapshot, *arguments)` in the lane for model reads."""
-    if not model.snapshot.history.completed:
-        later = "Its first results are being fitted; pass a longer `wait`." if model.stale else "Tell a result first."
-        raise Conflict(f"Experiment {model.snapshot.definition.name!r} has no model yet. {later}")
+    model.require_results()
     try:
         return await service.read_lane.run(job, model.snapshot, *arguments)
     except ComputeError as error:
@@ -149,7 +158,7 @@ async def describe(service: Service, name: str, wait: float) -> ModelReport:
     if report.kind and not model.snapshot.definition.integral:
         # The description, with the last round's error, is most wanted when the model cannot be read.
         with suppress(Busy, Conflict, Unavailable):
-            report.calibration = await consult(service, model, "nextpoint.engine.checks.report:calibration")
+            report.calibration = await consult(service, model, "nextpoint.engine.analysis.calibration:calibration")
     return report
 
 
@@ -162,6 +171,26 @@ def _describe(tx: Transaction, name: str, needed: int, device: str) -> tuple[Mod
         observations_seen=experiment.model_observations, stale=stale, error=experiment.round_error, **summary
     )
     return report, _fitted(tx, name, needed, device)
+
+
+async def model_state(service: Service, name: str, wait: float, caller: Caller) -> ModelState:
+    model = await fitted(service, name, wait)
+    snapshot = model.snapshot
+    if snapshot.definition.integral:
+        raise Conflict(f"Experiment {name!r} integrates, and this is for optimisation. See GET /integral.")
+    model.require_results()
+    try:
+        for relative in snapshot.relatives:
+            caller.require("read", relative.definition.name)
+    except Forbidden:
+        raise Forbidden("The state holds the results of related experiments that this token may not read.") from None
+    return ModelState(snapshot=await asyncio.to_thread(_as_json, snapshot), **model.freshness)
+
+
+def _as_json(snapshot: Snapshot) -> dict[str, Any]:
+    return TypeAdapter(Snapshot).dump_python(
+        snapshot, mode="json", include={"definition", "history", "state", "relatives"}
+    )
 
 
 async def importance(service: Service, name: str, wait: float) -> Importance:
@@ -179,5 +208,5 @@ async def optimum(service: Service, name: str, samples: int, wait: float) -> Opt
 
 
 async def _insight(service: Service, model: Fitted, insight: str, *arguments: Any) -> Any:
-    reply = await consult(service, model, f"nextpoint.engine.insights.{insight}:{insight}", *arguments)
+    reply = await consult(service, model, f"nextpoint.engine.analysis.{insight}:{insight}", *arguments)
     return reply.model_copy(update=model.freshness)

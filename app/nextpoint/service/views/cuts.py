@@ -16,7 +16,7 @@ from nextpoint.store.database import Transaction
 from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
 
 MOST_SLICES = 12
-JOB = "nextpoint.engine.insights.sections:sections"
+JOB = "nextpoint.engine.analysis.sections:sections"
 
 
 async def slices(service: Service, name: str, options: ChartOptions) -> Cut:
@@ -73,7 +73,9 @@ def _viewpoint(tx: Transaction, name: str, trial_id: int | None, device: str) ->
         unfinished = (trials.c.state == "running") | (trials.c.revision > revision)
         earlier = trials.of(experiment).where(trials.c.id < trial.id, unfinished).order_by(trials.c.id)
         pending = list(tx.scalars(earlier.with_only_columns(trials.c.parameters)))
-        snapshot = replace(snapshot, history=replace(snapshot.history, pending=pending))
+        # Later results have moved the stored hyperparameters, so the model is fitted afresh to what was known then.
+        state = snapshot.state if revision >= experiment.model_revision else {}
+        snapshot = replace(snapshot, history=replace(snapshot.history, pending=pending), state=state)
     anchor = (looks_back and trial.suggested_parameters) or trial.parameters
     return Fitted(snapshot, stale=False), Viewpoint(trial.id, anchor, revision, snapshot.history.pending, looks_back)
 

@@ -22,8 +22,9 @@ def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
     definition = experiment.definition
     rule, objective = definition.early_stopping, definition.objectives[0]
     values = results.values_of(definition, body)
-    if rule and objective.name not in values:
-        raise Invalid.at("values", objective.name, detail="is missing, and early stopping goes by it")
+    for each in definition.objectives if rule else ():
+        if each.name not in values:
+            raise Invalid.at("values", each.name, detail="is missing, and early stopping goes by it")
     value = values.get(objective.name)
     tx.merge(ReportRow(experiment_id=experiment.id, trial_id=trial_id, step=body.step, values=values, value=value))
     if trial.last_report is None or trial.last_report["step"] <= body.step:
@@ -31,7 +32,7 @@ def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
     if trial.state == "abandoned":  # Its worker is back, and its late result is still welcome.
         return Verdict(stop=False)
     leases.renew(tx, trial)
-    if reason := stopping.reason_to_stop(tx, experiment, trial_id, body.step):
+    if reason := stopping.reason_to_stop(tx, experiment, trial, body.step):
         ledger.revise(tx, experiment)
         with ledger.changing(tx, experiment, trial):
             trial.state, trial.reason = "stopped", reason

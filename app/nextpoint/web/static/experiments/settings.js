@@ -1,7 +1,7 @@
 // An experiment's definition, and what an admin may do to it.
 
-import { call, download, may } from "../api.js";
-import { card, facts, h, table } from "../dom.js";
+import { call, download, get, may } from "../api.js";
+import { card, facts, fill, h, table } from "../dom.js";
 import { goal, moment, range, spelled } from "../format.js";
 import { action, field, form, input, numberIn, submit } from "../forms.js";
 
@@ -18,9 +18,23 @@ export function settingsTab(live) {
       "div.stack",
       card("Parameters", "", table("Parameters", ["Name", "Type", "Values"], live.experiment.parameters.map(row))),
       card("Goal and methods", "", live.show("div", ({ experiment }) => methods(experiment)), save),
+      methodCard(live),
     ),
     may("admin") && h("div.stack", budgetCard(live), deleteCard(live)),
   );
+}
+
+/** What the last round made of the definition. It appears once there is a model. */
+function methodCard(live) {
+  const place = h("div");
+  const words = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
+  const isSet = ([, value]) => value && value.length !== 0;
+  const slot = (value) => (Array.isArray(value) ? words(value) || null : Object.entries(value).filter(isSet).map(([name, each]) => (each === true ? name : `${name}: ${words(each)}`)).join("; "));
+  const title = (name) => name[0].toUpperCase() + name.slice(1).replace("_", " ");
+  const state = !live.experiment.integral && action("Download the fitted model as JSON", () => download(`${live.name}-model.json`, `${live.path}/model/state`));
+  const show = ({ method }) => method && fill(place, card("The method in use", "", facts(Object.entries(method).map(([name, value]) => [title(name), slot(value)])), state));
+  get(`${live.path}/model`, { wait: 0 }).then(show, (error) => fill(place, h("p.note", error.message)));
+  return place;
 }
 
 function methods(experiment) {

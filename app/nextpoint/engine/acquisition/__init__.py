@@ -1,0 +1,1 @@
+"""BoTorch acquisition functions: utilities, and the weights that multiply them. Each is a logarithm in the end."""

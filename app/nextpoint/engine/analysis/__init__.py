@@ -1,0 +1,1 @@
+"""What can be read off the fitted models: predictions, recommendations, advice, importance and checks."""

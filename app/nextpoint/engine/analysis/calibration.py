@@ -1,0 +1,61 @@
+"""The calibration in `GET /model`, from the code that scores uploaded predictions."""
+
+import numpy as np
+
+from nextpoint.engine.analysis.conformal import normal_reach, tracked_reaches
+from nextpoint.engine.analysis.forecasts import Forecasts
+from nextpoint.engine.analysis.predictions import LEVEL, readable_models
+from nextpoint.engine.models.outcome import Outcome
+from nextpoint.space.axes import Array
+from nextpoint.spec.predictions.scores import ReportOptions
+from nextpoint.spec.readings import Calibration, CheckedPoint, Scorecard
+from nextpoint.spec.work import Snapshot
+from nextpoint.uncertainty.data import Regression
+from nextpoint.uncertainty.regression import regression_scores
+
+POINTS_SHOWN = 500
+# The scores square their inputs, and a product of two such numbers is squared too.
+LARGEST = 1e75
+
+
+def calibration(snapshot: Snapshot) -> dict[str, Calibration]:
+    found = {}
+    for metric, outcome in readable_models(snapshot).outcomes.items():
+        forecasts = Forecasts.stored(snapshot.history.completed, metric)
+        errors = forecasts.errors()
+        reaches = tracked_reaches(errors, LEVEL)
+        found[metric] = Calibration(
+            level=LEVEL,
+            forecasts=scorecard(forecasts) if forecasts else None,
+            corrected_coverage=np.mean(np.abs(errors) <= reaches[:-1]) if forecasts else None,
+            stretch=reaches[-1] / reaches[0],
+            leave_one_out=scorecard(leave_one_out(outcome)) if hasattr(outcome.model, "leave_one_out") else None,
+        )
+    return found
+
+
+def leave_one_out(outcome: Outcome) -> Forecasts:
+    rows = np.arange(len(outcome.results))
+    mean, variance = outcome.model.leave_one_out()
+    return Forecasts(outcome.results.values, mean[rows], np.sqrt(variance[rows]), [(rows, outcome.warp)])
+
+
+def scorecard(forecasts: Forecasts) -> Scorecard:
+    options, reach = ReportOptions(level=LEVEL), normal_reach(LEVEL)
+    observed, median = _tamed(forecasts.observed), _tamed(forecasts.quantiles(0))
+    lower, upper = _tamed(np.sort([forecasts.quantiles(-reach), forecasts.quantiles(reach)], axis=0))
+    bounded = regression_scores(Regression(labels=observed, mean=median, lower=lower, upper=upper), options)
+    # A warped forecast is not normal, but this normal one has its density at the result, and covers it when it does.
+    std = np.clip(forecasts.local_std(), 1 / LARGEST, LARGEST)
+    errors = _tamed(forecasts.errors()) * std
+    normal = regression_scores(Regression(labels=errors, mean=np.zeros_like(errors), std=std), options)
+    shown = np.column_stack([observed, median, lower, upper])[-POINTS_SHOWN:].tolist()
+    return Scorecard(
+        **normal.model_dump(include={"rows", "summary", "coverage", "log_score", "calibration_error", "levels"}),
+        **bounded.model_dump(include={"rmse", "mean_width"}),
+        points=[CheckedPoint(observed=y, predicted=middle, lower=low, upper=high) for y, middle, low, high in shown],
+    )
+
+
+def _tamed(numbers: Array) -> Array:
+    return np.clip(numbers, -LARGEST, LARGEST)

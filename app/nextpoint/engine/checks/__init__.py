@@ -1,1 +1,0 @@
-"""Whether a model's uncertainty holds, and the correction of its intervals when it does not."""

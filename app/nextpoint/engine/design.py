@@ -1,0 +1,71 @@
+"""The starting design: the centre of the space, then a scrambled Sobol sequence."""
+
+import numpy as np
+from torch.quasirandom import SobolEngine
+
+from nextpoint.engine.models.fitted import Models
+from nextpoint.engine.models.outcome import seeded
+from nextpoint.engine.models.posteriors import moments
+from nextpoint.space import Space
+from nextpoint.space.axes import Array
+
+# With several workers the design is handed out before much is known, and a model takes over from this many results.
+LEAST_RESULTS = 3
+# A design that goes on for long widens to the whole space by this many points.
+FULL_WIDTH_FROM = 16
+# How far the points lie towards the cheap end of a fidelity. Several levels show how bias and cost change.
+FIDELITIES = (1.0, 0.75, 1.0, 0.5, 1.0, 0.75, 1.0, 1.0)
+
+
+def is_over(models: Models, taken: int, *, last_trial: bool) -> bool:
+    definition, history, size = models.definition, models.history, models.method.design.size
+    fewest = min(len(models.results.get(metric, ())) for metric in definition.required_metrics)
+    # Where most trials fail, a single result is enough to start steering by.
+    if fewest and len(history.failed) >= size - 1:
+        return True
+    # A stopping rule may let few trials finish, and the model learns from the others too.
+    ended = fewest + len(history.stopped) if fewest and definition.early_stopping else fewest
+    return ended >= LEAST_RESULTS and (taken >= size or (last_trial and bool(models.fidelity)) or _is_foretold(models))
+
+
+def _is_foretold(models: Models) -> bool:
+    """Whether a relative has predicted which result is the best. Results at different fidelities do not compare."""
+    if models.fidelity or models.objectives[1:]:
+        return False
+    (metric,), sign = models.objectives, models.definition.objectives[0].sign
+    results = models.results[metric]
+    predicted = (moments(each.outcome.model, each.rows(results.x))[0] for each in models.sources[metric].values())
+    return len(results) >= LEAST_RESULTS and any(
+        each.argmax() == (sign * results.values).argmax() for each in predicted
+    )
+
+
+def design_rows(models: Models, space: Space, index: int, *, last_trial: bool) -> Array:
+    """Legal rows for the design's point at this index, the best first. With none, a space-filling one is taken."""
+    fidelity, embedding, rng = models.fidelity, models.embedding, seeded(models.definition.seed or 0, index)
+    if fidelity and fidelity.name not in space.fixed:
+        space = space.holding({fidelity.name: fidelity.value(0 if last_trial else FIDELITIES[index % len(FIDELITIES)])})
+    # While every trial fails, the points that fill the space reach its edges sooner.
+    if models.history.failed and not models.results and not fidelity:
+        return np.empty((0, space.width))
+    inner = embedding.holding(space) if embedding else space
+    rows = _sobol_row(inner, index)
+    share = np.interp(index, [models.method.design.size, FULL_WIDTH_FROM], [models.method.design.share, 1])
+    rows = np.vstack([inner.legal(np.where(inner.ordered, 0.5 + share * (rows - 0.5), rows)), rows])
+    if fidelity or embedding:
+        # Spare rows keep to the fidelity and the subspace, where the first is ruled out.
+        rows = np.vstack([rows, inner.sample(16, rng)])
+    rows = embedding.lifted(rows, space) if embedding else rows
+    # After the centre come the best points of relatives, the one with the most results first.
+    sources = [each for metric in models.objectives for each in models.sources[metric].values()]
+    if 0 < index <= min(models.method.design.related_best, len(sources)):
+        source = sorted(sources, key=lambda each: -len(each.outcome.results))[index - 1]
+        rows = np.vstack([space.legal(source.best_rows(space.sample(8, rng))), rows])
+    return rows
+
+
+def _sobol_row(space: Space, index: int) -> Array:
+    """No row where it breaks a constraint."""
+    sobol = SobolEngine(len(space.axes), scramble=True, seed=space.definition.seed or 0).fast_forward(index)
+    row = space.spread(np.minimum(sobol.draw().double().numpy(), 1 - 1e-9))
+    return space.legal(np.where(space.ordered, 0.5, row)) if index == 0 else row[space.contains(row)]

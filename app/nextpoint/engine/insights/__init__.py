@@ -1,1 +1,0 @@
-"""What a model can say beyond predictions: a job for each route."""

@@ -1,0 +1,126 @@
+"""Every model that a method asks for, on one snapshot. Each is fitted when it is first needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from nextpoint.engine.models.censoring import censored
+from nextpoint.engine.models.costs import Costs
+from nextpoint.engine.models.failures import Failures
+from nextpoint.engine.models.fidelity import FidelityScale, model_space
+from nextpoint.engine.models.neural import fit_neural
+from nextpoint.engine.models.outcome import Outcome, Training
+from nextpoint.engine.models.plugins import fit_plugin
+from nextpoint.engine.models.results import Results
+from nextpoint.engine.models.source import Source, source_objective
+from nextpoint.engine.models.surrogates import fit_gp
+from nextpoint.engine.models.transfer import fit_with_relatives
+from nextpoint.engine.optim.embedding import Embedding
+from nextpoint.space.axes import Array
+from nextpoint.spec.method import Method
+from nextpoint.spec.work import Snapshot, State, part
+
+SURROGATES: dict[str, Callable[[Training], Outcome]] = {
+    "gp": fit_gp,
+    "sparse_gp": fit_gp,
+    "saas": fit_gp,
+    "embedding": fit_gp,
+    "neural": fit_neural,
+}
+# The relatives' models hold this many results together, and each within these bounds.
+SHARED_RESULTS, EACH_RESULTS = 1200, (100, 400)
+# Stopping rules cut most trials short, and each one in a GP costs as much as a result.
+MOST_STOPPED = 500
+
+
+class Models:
+    def __init__(self, snapshot: Snapshot, method: Method, *, refit: bool = False) -> None:
+        """Without `refit`, the stored hyperparameters are used as they are."""
+        self.snapshot, self.method, self._refit = snapshot, method, refit
+        self.definition, self.history = snapshot.definition, snapshot.history
+        self.objectives = [objective.name for objective in self.definition.objectives]
+        self.space = space = model_space(self.definition)
+        self.fidelity = FidelityScale(space) if self.definition.fidelity else None
+        self.target = space.holding({self.fidelity.name: self.fidelity.target} if self.fidelity else {})
+        """The points whose results count."""
+        self.embedding = Embedding(space, method.optimiser.subspace) if method.optimiser.subspace else None
+        self.rows = space.encode([trial.parameters for trial in self.history.completed])
+        self.stopped = self.history.stopped[-MOST_STOPPED:]
+        self.stopped_rows = space.encode([trial.parameters for trial in self.stopped])
+        found = {name: Results.of(self.rows, self.history.completed, name) for name in self.definition.required_metrics}
+        self.results = {metric: results for metric, results in found.items() if len(results)}
+        """For each objective or constrained metric that has any."""
+        self.correlations: dict[str, float] = {}
+        """Each relative's with the first metric that learns from it. Set with `outcomes`."""
+
+    def at_target(self, x: Array) -> Array:
+        return self.fidelity.at_target(x) if self.fidelity else x
+
+    @cached_property
+    def sources(self) -> dict[str, dict[str, Source]]:
+        """By metric, then by name: the relatives that have something to teach."""
+        found: dict[str, dict[str, Source]] = {metric: {} for metric in self.definition.required_metrics}
+        relatives = self.snapshot.relatives if "related_experiments" in self.method.prior_terms else []
+        most = int(np.clip(SHARED_RESULTS // max(len(relatives), 1), *EACH_RESULTS))
+        for metric, sources in found.items():
+            for relative in relatives:
+                if objective := source_objective(self.definition, metric, relative):
+                    state = part(part(part(self.snapshot.state, "sources"), metric), name := relative.definition.name)
+                    source = Source(self.space, relative, objective, most=most, state=state, refit=self._refit)
+                    sources |= {name: source} if source.shared else {}
+        return found
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """By metric. Its better or safer values are the greater latent ones."""
+        return {metric: self._outcome(metric) for metric in self.results}
+
+    def _outcome(self, metric: str) -> Outcome:
+        surrogate, stored = self.method.surrogate, self.snapshot.state
+        training = Training(
+            self.space,
+            self.results[metric],
+            surrogate,
+            sign=self.definition.sign_of(metric),
+            warp=metric in surrogate.warped,
+            state=part(part(stored, "outcomes"), metric),
+            refit=self._refit,
+            fidelity=self.fidelity,
+            embedding=self.embedding,
+            device=self.snapshot.device,
+        )
+        if sources := self.sources[metric]:
+            outcome, correlations = fit_with_relatives(training, sources, self.target)
+            self.correlations = correlations | self.correlations
+        else:
+            outcome = SURROGATES.get(surrogate.kind, fit_plugin)(training)
+        if "censored_results" in self.method.prior_terms and metric in self.objectives:
+            last_values = np.array([trial.values.get(metric, np.nan) for trial in self.stopped])
+            steps = np.array([trial.step or 0 for trial in self.stopped])
+            outcome = censored(outcome, self.stopped_rows, steps, last_values, self.fidelity)
+        return outcome
+
+    @cached_property
+    def failures(self) -> Failures | None:
+        if "success" not in self.method.weights:
+            return None
+        ran, failed = np.vstack([self.rows, self.stopped_rows]), self.space.encode(self.history.failed)
+        return Failures(self.space, ran, failed, state=part(self.snapshot.state, "failures"), refit=self._refit)
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        if "cost" not in self.method.weights:
+            return None
+        told, state = [trial.cost for trial in self.history.completed], part(self.snapshot.state, "costs")
+        return Costs(self.space, self.rows, np.array(told, dtype=float), self.fidelity, state=state, refit=self._refit)
+
+    def state(self) -> State:
+        """Fits every model."""
+        sources = {metric: each for metric, each in self.sources.items() if each}
+        return {
+            "outcomes": {metric: outcome.state for metric, outcome in self.outcomes.items()},
+            "sources": {metric: {name: each.state() for name, each in sources[metric].items()} for metric in sources},
+            "failures": self.failures.regression.state if self.failures else {},
+            "costs": self.costs.outcome.state if self.costs and self.costs.outcome else {},
+        }

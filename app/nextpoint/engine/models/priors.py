@@ -1,0 +1,81 @@
+"""How a module declares a hyperparameter: a raw parameter that is its logarithm, with a normal prior and bounds."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from gpytorch import Module
+from gpytorch.constraints import Positive
+from gpytorch.priors import MultivariateNormalPrior, NormalPrior
+
+from nextpoint.space.axes import Array
+
+
+class LogNormal(NamedTuple):
+    median: float
+    spread: float | None
+    """The standard deviation of the logarithm. None for no prior, when the median is only the start."""
+    low: float
+    high: float
+
+
+# The median is multiplied by the square root of the number of parameters (Hvarfner et al. 2024).
+LENGTHSCALE = LogNormal(0.3, 0.8, 0.005, 100.0)
+# Lengthscales stray from their median together, then by parameter (the spread above), then by choice.
+SHARED_SPREAD = 0.7
+CHOICE_SPREAD = 0.5
+CHOICE_LENGTHSCALE = 2.0
+
+
+class LogScale(Positive):
+    """The value is the exponential of the raw parameter. The fit, and not the transform, keeps it within bounds."""
+
+    def __init__(self, low: float, high: float) -> None:
+        super().__init__(transform=torch.exp, inv_transform=torch.log)
+        self.raw_bounds = math.log(low), math.log(high)
+
+
+# Priors and constraints never change, and making them anew would take a tenth of a round.
+log_scale = lru_cache(maxsize=64)(LogScale)
+
+
+@lru_cache(maxsize=64)
+def normal_prior(mean: float | tuple[float, ...], spread: float) -> NormalPrior:
+    return NormalPrior(torch.tensor(mean, dtype=torch.float64), torch.tensor(spread, dtype=torch.float64))
+
+
+@lru_cache(maxsize=16)
+def lengthscale_prior(widths: tuple[int, ...]) -> MultivariateNormalPrior:
+    """On the log lengthscales of parameters that take these numbers of columns. A categorical has one for a choice."""
+    assert LENGTHSCALE.spread
+    owner = np.repeat(np.arange(len(widths)), widths)
+    is_choice = np.repeat(np.array(widths) > 1, widths)
+    median = np.where(is_choice, CHOICE_LENGTHSCALE, LENGTHSCALE.median * math.sqrt(len(widths)))
+    covariance = SHARED_SPREAD**2 + LENGTHSCALE.spread**2 * (owner[:, None] == owner)
+    covariance += np.diag(is_choice * CHOICE_SPREAD**2)
+    return MultivariateNormalPrior(torch.tensor(np.log(median)), torch.tensor(covariance))
+
+
+@lru_cache(maxsize=64)
+def precision(prior: NormalPrior | MultivariateNormalPrior, size: int) -> Array:
+    if isinstance(prior, NormalPrior):
+        return np.eye(size) / prior.scale.numpy() ** 2
+    # GPyTorch's own `precision_matrix` recurses without end.
+    return torch.cholesky_inverse(prior._unbroadcasted_scale_tril).numpy()
+
+
+@lru_cache(maxsize=64)
+def log_peak(prior: NormalPrior | MultivariateNormalPrior, size: int) -> float:
+    return 0.5 * float(np.linalg.slogdet(precision(prior, size) / math.tau)[1])
+
+
+def declare(module: Module, name: str, prior: LogNormal, start: Array | None = None) -> None:
+    """Gives the module `raw_<name>`. `start` holds logarithms, for a hyperparameter with several entries."""
+    raw, start = f"raw_{name}", np.array(math.log(prior.median)) if start is None else start
+    module.register_parameter(raw, torch.nn.Parameter(torch.tensor(start)))
+    module.register_constraint(raw, log_scale(prior.low, prior.high))
+    if prior.spread:
+        centre = tuple(start.ravel().tolist()) if start.ndim else start.item()
+        module.register_prior(f"{name}_prior", normal_prior(centre, prior.spread), raw)

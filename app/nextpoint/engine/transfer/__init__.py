@@ -1,1 +1,0 @@
-"""Learning from related experiments with a multi-task GP."""

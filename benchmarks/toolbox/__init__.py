@@ -1,1 +1,0 @@
-"""The measurements in docs/benchmarks/toolbox.md. Each module but `common` and `problems` is a command."""

@@ -1,0 +1,122 @@
+"""Every allowed pair of features, and every method with all that it allows, does better than random search."""
+
+import json
+import math
+from dataclasses import replace
+
+import moocore
+import numpy as np
+import pytest
+
+from nextpoint.engine import jobs
+from nextpoint.engine.models import surrogates
+from nextpoint.engine.quadrature import report
+from nextpoint.space import Space
+from nextpoint.spec.combinations import ENTROPY_SEARCHES, check_combination
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.methods import ACQUISITION_KINDS, MODEL_KINDS
+from nextpoint.spec.points import checked_point
+from nextpoint.spec.work import Completed, Demand, Relative, Snapshot, Stopped
+from tests.api.calls import X, Y
+from tests.features import PAIRS, RELATIVE, combined, is_allowed
+
+ROUNDS = (6, 4, 3, 3, 2, 2)
+RANDOM_SEARCHES = 100
+REFERENCE = [3.0, 3.0]
+
+
+def told(point):
+    """Least at (0.7, -1), which breaks both kinds of constraint. The front runs from there to (-0.5, -1)."""
+    x, y, short = point["x"], point["y"], 1 - point.get("share", 1)
+    branch = {None: 0, "plain": 0.3, "tilted": 0.3 * point.get("tilt", 0)}[point.get("kind")]
+    value = math.log1p((x - 0.7) ** 2 + (y + 1) ** 2) * 2 + branch + short * (0.3 + 0.05 * x)
+    return {"value": value, "size": -((x + 0.5) ** 2) - (y + 1) ** 2, "latency": x + 0.1 * y + 0.1}
+
+
+def losses(definition, values):
+    return [-each.sign * values[each.name] for each in definition.objectives]
+
+
+def merit(definition, points):
+    """The hypervolume of the feasible points, at their true values. With one objective, that is the best value."""
+    true = [told(point | {"share": 1}) for point in points]
+    feasible = [losses(definition, values) for values in true if definition.is_feasible(values)]
+    return moocore.hypervolume(feasible, ref=REFERENCE[: len(definition.objectives)]) if feasible else 0.0
+
+
+def random_points(definition, count):
+    space = Space(definition)
+    return space.decode(space.sample(count, np.random.default_rng(0)))
+
+
+def searched(definition):
+    past = Definition(name=RELATIVE, parameters=[X, Y])
+    moved = [Completed(point, told(point | {"x": point["x"] + 0.1})) for point in random_points(past, 20)]
+    snapshot = Snapshot(definition, relatives=[Relative(past, moved)] if definition.related else [])
+    history = snapshot.history
+    for count in ROUNDS:
+        answer = jobs.suggest(snapshot, [Demand(count)])
+        snapshot = replace(snapshot, state=json.loads(json.dumps(answer.state, allow_nan=False)))
+        for suggestion in answer.suggestions[0]:
+            assert suggestion.source != "fallback", suggestion.fallback_reason
+            values = told(point := checked_point(definition, suggestion.parameters, ()))
+            others = np.array([losses(definition, trial.values) for trial in history.completed])
+            if (
+                definition.early_stopping
+                and len(others) > 3
+                and (losses(definition, values) > np.median(others, 0)).all()
+            ):
+                history.stopped.append(Stopped(point, values, step=1))
+            else:
+                history.completed.append(Completed(point, values, cost=point.get("share", 1) * (3 + point["y"])))
+    return snapshot
+
+
+def assert_beats_random_search(fields):
+    definition = Definition(name="pair", seed=0, **fields)
+    check_combination(definition)
+    points = searched(definition).history.points()
+    random = random_points(definition, RANDOM_SEARCHES * len(points))
+    theirs = [merit(definition, random[start::RANDOM_SEARCHES]) for start in range(RANDOM_SEARCHES)]
+    assert merit(definition, points) > np.quantile(theirs, 0.9)
+
+
+@pytest.fixture(autouse=True)
+def fewer_steps(monkeypatch):
+    monkeypatch.setattr(surrogates, "DRAWS", 2)
+
+
+@pytest.mark.parametrize("pair", [each for each in PAIRS if "`integral`" not in each], ids=" with ".join)
+def test_a_pair_beats_nine_random_searches_in_ten(pair):
+    assert_beats_random_search(combined(*pair))
+
+
+def test_a_constraint_that_names_a_conditional_parameter_beats_them_too():
+    rule = {"weights": {"x": 1, "tilt": -1}, "op": "<=", "bound": 0.5}
+    assert_beats_random_search(combined("conditional parameters") | {"parameter_constraints": [rule]})
+
+
+def test_an_integral_with_a_budget_beats_monte_carlo():
+    assert [each for each in PAIRS if "`integral`" in each and is_allowed(*each)] == [("`max_cost`", "`integral`")]
+    definition = Definition(name="pair", seed=0, **combined("`max_cost`", "`integral`"))
+    grid = np.linspace(-2, 2, 401)[1::2]
+    values = np.array([told({"x": x, "y": y})["value"] for x in grid for y in grid])
+    assert abs(report(searched(definition)).mean - values.mean()) < 0.1 * values.std() / math.sqrt(sum(ROUNDS))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb")])
+@pytest.mark.parametrize(
+    "features", [("several objectives", "outcome constraints"), ("`fidelity`", "`related`")], ids=str
+)
+def test_each_acquisition_beats_them_too(kind, features):
+    features = features[kind in ENTROPY_SEARCHES and "several objectives" in features :]
+    assert_beats_random_search(combined(*features) | {"acquisition": {"kind": kind}})
+
+
+@pytest.mark.parametrize("kind", [kind for kind in MODEL_KINDS if kind not in ("auto", "gp", "sparse_gp")])
+@pytest.mark.parametrize(
+    "features", [("several objectives", "outcome constraints"), ("`fidelity`", "`related`")], ids=str
+)
+def test_each_model_beats_them_too(kind, features):
+    features = [each for each in features if (kind, each) != ("neural", "`related`")]
+    assert_beats_random_search(combined(*features) | {"model": {"kind": kind}})
