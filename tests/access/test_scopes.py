@@ -123,6 +123,7 @@ def test_no_reply_shows_anything_outside_the_scope(server, team):
         whole, shown = server.http.get(path), team.http.get(path)
         assert (whole.status_code, shown.status_code) == (200, 200)
         assert team.secret in whole.text and team.secret not in shown.text and own in shown.text, path
+    assert team.secret not in str(checked(team.http.get(f"{new}/model/state"), 403))
     model = checked(team.http.get(f"{new}/model"))
     assert (list(model["related"]), model["hyperparameters"]) == ([f"{own}-old"], {})
     assert checked(team.http.get(f"/v1/calibrators/{own}-map"))["predictions"]["name"] == f"{own}-rows"

@@ -180,17 +180,18 @@ async def model_state(service: Service, name: str, wait: float, caller: Caller) 
         raise Conflict(f"Experiment {name!r} integrates, and this is for optimisation. See GET /integral.")
     model.require_results()
     try:
-        for relative in snapshot.relatives:
-            caller.require("read", relative.definition.name)
+        for relative in snapshot.definition.related:
+            caller.require("read", relative)
     except Forbidden:
         raise Forbidden("The state holds the results of related experiments that this token may not read.") from None
     return ModelState(snapshot=await asyncio.to_thread(_as_json, snapshot), **model.freshness)
 
 
 def _as_json(snapshot: Snapshot) -> dict[str, Any]:
-    return TypeAdapter(Snapshot).dump_python(
-        snapshot, mode="json", include={"definition", "history", "state", "relatives"}
-    )
+    """Without what the relatives learn from in turn, which the caller may not be allowed to see."""
+    unwanted: Any = dict.fromkeys(("spent", "device", "trials_left"), True)
+    unwanted["relatives"] = {"__all__": {"definition": {"related"}}}
+    return TypeAdapter(Snapshot).dump_python(snapshot, mode="json", exclude=unwanted)
 
 
 async def importance(service: Service, name: str, wait: float) -> Importance:
