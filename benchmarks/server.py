@@ -1,5 +1,6 @@
 """A real `nextpoint serve` on a fresh SQLite file, and an experiment on it, for benchmarks to drive."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -38,7 +39,9 @@ class Server:
 
 
 @contextmanager
-def serve() -> Iterator[Server]:
+def serve(checkout: Path | None = None) -> Iterator[Server]:
+    """`checkout` holds another version."""
+    env = os.environ | ({"PYTHONPATH": str(checkout.resolve() / "app")} if checkout else {})
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with (
@@ -49,7 +52,7 @@ def serve() -> Iterator[Server]:
         flags = ["--port", str(port), "--database", f"sqlite:///{folder}/nextpoint.db"]
         start = time.perf_counter()
         process = psutil.Popen(
-            [sys.executable, "-m", "nextpoint", "serve", *flags], stdout=log, stderr=subprocess.STDOUT
+            [sys.executable, "-m", "nextpoint", "serve", *flags], stdout=log, stderr=subprocess.STDOUT, env=env
         )
         try:
             while not _answers(http):

@@ -1,6 +1,7 @@
 """Times the service through real HTTP, beside its peers in process.
 
 suggestion  from a tell to the next suggestion by a model that has seen it
+overhead    the part of that which is not the compute process's
 ready       an ask whose suggestion is waiting
 startup     from starting the server to its first answer
 memory      the server and its compute processes together
@@ -20,14 +21,16 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from importlib.metadata import version
 from itertools import islice, pairwise, product
+from pathlib import Path
 from statistics import median
 
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.markdown import print_table
 from benchmarks.race.methods import Method, method_class
 from benchmarks.race.problems import Instance, synthetic
-from benchmarks.server import ServedExperiment, serve, wait_for_rest
+from benchmarks.server import ServedExperiment, Server, serve, wait_for_rest
 
 FUNCTIONS = {
     6: synthetic.HARTMANN6.shifted(0),
@@ -76,11 +79,14 @@ def suggestion(options: argparse.Namespace) -> None:
     rows = []
     for dimensions, size in product(options.dimensions, options.sizes):
         function = FUNCTIONS[dimensions]
-        with serve() as server:
-            wait_for_rest(server)
-            experiment = ServedExperiment(server, function.parameters, 0)
-            ours = _median_latency(experiment, function, size, options.repeats)
-        row = [dimensions, size, _milliseconds(ours)]
+        served = []
+        for checkout in [None, *options.beside]:
+            with serve(checkout) as server:
+                wait_for_rest(server)
+                experiment = ServedExperiment(server, function.parameters, 0)
+                served.append(_median_latency(experiment, function, size, options.repeats))
+        ours = served[0]
+        row = [dimensions, size, *map(_milliseconds, served)]
         repeats = options.slow_repeats if size >= SLOW_SIZE else options.repeats
         for peer in options.peers:
             with warnings.catch_warnings(action="ignore"):
@@ -88,10 +94,35 @@ def suggestion(options: argparse.Namespace) -> None:
             row.append(f"{_milliseconds(theirs)} ({theirs / ours:.1f}x)")
         print(*row, sep=" | ", file=sys.stderr, flush=True)
         rows.append(row)
-    header = ["dimensions", "observations", "nextpoint", *options.peers]
+    header = ["dimensions", "observations", "nextpoint", *(each.name for each in options.beside), *options.peers]
     print_table("Median time from a tell to the next suggestion", header, rows)
     packages = {"nextpoint", *(package for peer in options.peers for package in method_class(peer).packages)}
     print("\n" + ", ".join(f"{package} {version(package)}" for package in sorted(packages)))
+
+
+def _seconds_in_rounds(server: Server) -> float:
+    families = text_string_to_metric_families(server.http.get("/metrics").text)
+    wanted = "nextpoint_job_seconds_sum", {"kind": "round"}
+    return sum(sample.value for family in families for sample in family.samples if sample[:2] == wanted)
+
+
+def overhead(options: argparse.Namespace) -> None:
+    function, rows = FUNCTIONS[6], []
+    for size in options.sizes:
+        rows.append([size])
+        for checkout in [None, *options.beside]:
+            with serve(checkout) as server:
+                wait_for_rest(server)
+                experiment = ServedExperiment(server, function.parameters, 0)
+                _import_random(experiment, function, size)
+                latencies, outside = _latencies(experiment, function), []
+                next(latencies)
+                for _ in range(options.repeats):
+                    before = _seconds_in_rounds(server)
+                    outside.append(next(latencies) - (_seconds_in_rounds(server) - before))
+            rows[-1].append(_milliseconds(median(outside)))
+    header = ["observations", "nextpoint", *(each.name for each in options.beside)]
+    print_table("Median time from a tell to the next suggestion, outside the compute process", header, rows)
 
 
 def ready(options: argparse.Namespace) -> None:
@@ -178,7 +209,7 @@ def rounds(options: argparse.Namespace) -> None:
     print_table("From a tell to the next suggestion, by round", ["", "alone", "beside a busy process"], rows)
 
 
-PARTS = {part.__name__: part for part in (suggestion, ready, startup, memory, rounds)}
+PARTS = {part.__name__: part for part in (suggestion, overhead, ready, startup, memory, rounds)}
 
 
 def main() -> None:
@@ -187,6 +218,7 @@ def main() -> None:
     parser.add_argument("--dimensions", nargs="+", type=int, choices=FUNCTIONS, default=list(FUNCTIONS))
     parser.add_argument("--sizes", nargs="+", type=int, default=[100, 300, 1000], help="observations")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="give none for nextpoint alone")
+    parser.add_argument("--beside", nargs="*", type=Path, default=[], help="checkouts of other versions")
     parser.add_argument("--repeats", type=int, default=11)
     parser.add_argument(
         "--slow-repeats", type=int, default=3, help=f"for start-up, memory, and peers from {SLOW_SIZE} on"

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -56,7 +56,7 @@ class Transactions:
         self._committed = committed
         self._readers = ThreadPoolExecutor(READERS, "read")
         self._writers = ThreadPoolExecutor(database.writers, "write")
-        self._queues: dict[str | None, deque[_Queued]] = {}
+        self._queues: dict[Hashable, deque[_Queued]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def read(self, step: Callable[..., T], *arguments: Any) -> T:
@@ -73,7 +73,7 @@ class Transactions:
 
         A step may be rolled back and run again, so it changes nothing outside the transaction.
         """
-        return await self._join(_subject(*arguments), _Write(step, arguments, once, durable))
+        return await self._join(_subject(*arguments) or step, _Write(step, arguments, once, durable))
 
     @asynccontextmanager
     async def holding(self, subject: str) -> AsyncIterator[None]:
@@ -85,7 +85,7 @@ class Transactions:
         finally:
             hold.released.set()
 
-    def _join(self, subject: str | None, queued: _Queued) -> asyncio.Future[Any]:
+    def _join(self, subject: Hashable, queued: _Queued) -> asyncio.Future[Any]:
         loop = asyncio.get_running_loop()
         if subject in self._queues:
             queued.patience = loop.call_later(BUSY_SECONDS, queued.give_up)
@@ -97,9 +97,12 @@ class Transactions:
         self._queues[subject].append(queued)
         return queued.answer
 
-    async def _work_off(self, subject: str | None) -> None:
-        """A queue takes one thread at a time, so that a busy or locked experiment holds up no other."""
-        queue = self._queues[subject]
+    async def _work_off(self, key: Hashable) -> None:
+        """A queue takes one thread at a time, so that a busy or locked experiment holds up no other.
+
+        Writes to nothing that has a name queue by their step, and commit one by one.
+        """
+        queue, subject = self._queues[key], key if isinstance(key, str) else None
         try:
             while queue:
                 group: list[_Write] = []
@@ -116,7 +119,7 @@ class Transactions:
                         group.append(queued)
                 await self._commit(subject, group)
         finally:
-            del self._queues[subject]
+            del self._queues[key]
 
     async def _commit(self, subject: str | None, group: Sequence[_Write], *, is_retry: bool = False) -> None:
         """A group that fails is rolled back and tried in halves, until the write at fault fails alone."""
