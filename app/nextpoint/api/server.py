@@ -1,5 +1,6 @@
 """Starting and stopping the server process."""
 
+import gc
 import socket
 import sys
 import tempfile
@@ -45,6 +46,8 @@ class Server(uvicorn.Server):
         tempfile.gettempdir()  # It remembers its choice. On a full disk it would find no folder at all.
         # A thread between two SQL statements would wait the default 5 ms each time that a busy one holds the GIL.
         sys.setswitchinterval(0.0005)
+        # With the default of 700, a crowd's requests outlive several collections, and soon call for a full one.
+        gc.set_threshold(20_000)
         self.run([self._listener])
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
