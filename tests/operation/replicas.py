@@ -34,7 +34,8 @@ class Engine:
 
     stop = start
 
-    async def run(self, wrapper, job, outline, changes, demands, refit, seconds):
+    async def run(self, *job, seconds):
+        outline, changes, demands, _ = job[-4:]
         self.sent.append(len(changes[0].trials))
         if not (snapshot := self.histories.fill(outline, changes)):
             return None, self.histories.seen

@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import sys
 
 import psutil
 import pytest
 from structlog.testing import capture_logs
 
 from nextpoint.compute.pool import LocalRunner, Pool
-from nextpoint.compute.process import ComputeError, JobLost
+from nextpoint.compute.process import NICENESS, ComputeError, JobLost, giving_way
 from nextpoint.errors import Busy, Unavailable
 
 
@@ -115,3 +116,10 @@ def test_garbage_is_collected_after_the_warm_up_but_not_among_its_objects():
             await runner.stop()
 
     asyncio.run(scenario())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux gives a thread a priority of its own")
+def test_a_job_that_gives_way_leaves_its_process_as_it_was():
+    before = os.nice(0)
+    assert giving_way("os:nice", 0) == min(before + NICENESS, 19)
+    assert os.nice(0) == before

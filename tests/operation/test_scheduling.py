@@ -109,3 +109,20 @@ def test_a_replica_takes_over_a_silent_ones_round_and_its_late_answer_is_dropped
                 assert Engine(1)._suggestion().parameters not in points
 
     asyncio.run(scenario())
+
+
+def test_a_crowd_that_does_not_wait_finds_the_reserve_stocked_when_it_returns(replica):
+    async def is_stocked(service):
+        return await service.read(lambda tx: len(rounds.reserve.ready(tx, stored.get(tx, "a"))) >= 20)
+
+    async def scenario():
+        async with replica(Engine()) as service:
+            await create(service, "a")
+            first, *_ = await asyncio.gather(*(ask(service, "a", wait=0) for _ in range(160)))
+            await tell(service, "a", first)
+            await ask(service, "a")
+            await until(lambda: is_stocked(service))
+            returned = await asyncio.gather(*(ask(service, "a", wait=0) for _ in range(20)))
+            assert {trial.source for trial in returned} == {"model"}
+
+    asyncio.run(scenario())

@@ -4,9 +4,11 @@ import os
 import pickle
 import signal
 import struct
+import sys
 import threading
 import traceback
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pkgutil import resolve_name
 from queue import SimpleQueue
 from typing import Any, BinaryIO
@@ -15,6 +17,8 @@ from nextpoint.errors import NextpointError, full_disk
 from nextpoint.garbage import long_lived
 
 LENGTH = struct.Struct("!Q")
+# Enough to give way, and not so much that a busy machine starves the job.
+NICENESS = 5
 
 
 class ComputeError(Exception):
@@ -36,6 +40,17 @@ def prepare(warm_up: str) -> None:
     warnings.filterwarnings("ignore", "`torch.jit.script` is deprecated")
     with long_lived():
         resolve_name(warm_up)()
+
+
+def giving_way(job: str, *arguments: Any) -> Any:
+    """Runs a long job at a lower priority, so that requests and short jobs go first where cores are few.
+
+    A priority cannot be raised again, so this takes a thread with one of its own, which only Linux has.
+    """
+    if sys.platform != "linux":
+        return resolve_name(job)(*arguments)
+    with ThreadPoolExecutor(1, initializer=os.nice, initargs=(NICENESS,)) as thread:
+        return thread.submit(resolve_name(job), *arguments).result()
 
 
 def _receive(requests: BinaryIO, jobs: SimpleQueue[bytes]) -> None:

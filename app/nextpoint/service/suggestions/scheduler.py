@@ -31,6 +31,11 @@ QUIET_SECONDS = 0.25
 RATE_WINDOWS = 5.0, 30.0
 # A job's deadline covers this many suggestions; larger batches get more time.
 SUGGESTIONS_PER_DEADLINE = 16
+# Workers that started together come back together, before any rate shows it. This share of them finds a suggestion.
+SHARE_OF_RUNNING = 1 / 8
+# A job gives way to others if the one before took this long, or if it has this many results.
+LONG_SECONDS, LONG_RESULTS = 0.5, 2_000
+GIVING_WAY = "nextpoint.compute.process:giving_way"
 WITH_HISTORY = "nextpoint.compute.histories:run"
 
 
@@ -44,6 +49,8 @@ class _Activity:
     refill_wanted: bool = False
     last_event: float = 0.0
     job_seconds: float = 0.0
+    running: int = 0
+    """Trials, as of the last job."""
     no_wait: Counter[int] = field(default_factory=Counter)
     """By the second, how many trials went to asks that did not wait."""
 
@@ -54,7 +61,10 @@ class _Activity:
             del self.no_wait[second]
         recent = {second: count for second, count in self.no_wait.items() if second + 1 >= now - short}
         rate = max(sum(recent.values()) / max(now - min(recent, default=now), 1.0), self.no_wait.total() / long)
-        return min(math.ceil(1.5 * rate * max(self.job_seconds, QUIET_SECONDS)), rounds.MOST_SUGGESTIONS)
+        returning = SHARE_OF_RUNNING * min(self.running, self.no_wait.total())
+        return min(
+            math.ceil(max(1.5 * rate * max(self.job_seconds, QUIET_SECONDS), returning)), rounds.MOST_SUGGESTIONS
+        )
 
 
 class Scheduler:
@@ -179,9 +189,11 @@ class Scheduler:
 
     async def _compute(self, plan: Plan, runner: Runner, activity: _Activity, kind: str) -> Round:
         await runner.start()
-        started = time.monotonic()
-        answer = await self._suggest(plan, runner, plan.changes, self._seen[runner])
-        answer = answer or await self._suggest(plan, runner, None, {})
+        activity.running, started = plan.sources[0].counts.get("running", 0), time.monotonic()
+        is_long = activity.job_seconds > LONG_SECONDS or plan.observations_seen > LONG_RESULTS
+        wrappers = [GIVING_WAY] * is_long + [WITH_HISTORY]
+        answer = await self._suggest(plan, runner, wrappers, plan.changes, self._seen[runner])
+        answer = answer or await self._suggest(plan, runner, wrappers, None, {})
         assert answer
         activity.job_seconds = time.monotonic() - started
         metrics.JOB_SECONDS.labels(kind).observe(activity.job_seconds)
@@ -189,12 +201,14 @@ class Scheduler:
             log.warning("the model fell back", experiment=plan.name, cause=reason)
         return answer
 
-    async def _suggest(self, plan: Plan, runner: Runner, changes: list[Changes] | None, seen: Seen) -> Round | None:
+    async def _suggest(
+        self, plan: Plan, runner: Runner, wrappers: list[str], changes: list[Changes] | None, seen: Seen
+    ) -> Round | None:
         """None when the process has not seen as much as was thought, as after its restart."""
         changes = changes or await self._transactions.read(snapshots.changes_by_now, plan.sources, seen)
         deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)
-        job = ("nextpoint.engine.jobs:suggest", plan.outline, changes, plan.demands, plan.refit)
-        answer, self._seen[runner] = await runner.run(WITH_HISTORY, *job, seconds=self._pool.seconds * deadlines)
+        job = (*wrappers, "nextpoint.engine.jobs:suggest", plan.outline, changes, plan.demands, plan.refit)
+        answer, self._seen[runner] = await runner.run(*job, seconds=self._pool.seconds * deadlines)
         return answer
 
 

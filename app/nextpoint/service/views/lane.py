@@ -8,13 +8,12 @@ from contextlib import suppress
 from typing import Any
 
 from nextpoint.compute.pool import LocalRunner, Pool
+from nextpoint.compute.process import NICENESS
 from nextpoint.errors import Conflict
 
 JOB_SECONDS = 120
 MOST_WAITING_JOBS = 256
 MOST_READINGS = 32
-# Enough to give way to model work, and not so much that a busy machine starves the page.
-NICENESS = 5
 _STEP_BACK = f"{__name__}:step_back"
 
 
