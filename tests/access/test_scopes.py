@@ -142,7 +142,15 @@ def test_no_reply_shows_anything_outside_the_scope(server, team):
     ]
     for reply, status in writes:
         assert team.secret not in json.dumps(checked(reply, status))
-    assert checked(server.http.get(new))["related"] == [f"{own}-old", f"{team.secret}-old"]
+    related = checked(server.http.get(new))["related"]
+    assert related == [f"{own}-old", f"{team.secret}-old"]
+
+    # Until the next round, what is stored still holds the fit of a relative that has been taken out.
+    checked(team.http.patch(new, json={"related": [f"{own}-old"]}))
+    assert checked(team.http.get(f"{new}/model/state?wait=0"))["snapshot"]["state"] == {}
+    assert checked(team.http.get(f"{new}/export"))["engine_state"] == {}
+    assert checked(server.http.get(f"{new}/model/state?wait=0"))["snapshot"]["state"]
+    checked(server.http.patch(new, json={"related": related}))
 
 
 def test_a_token_held_to_one_experiment_still_sees_what_it_learns_from(server, team, name):

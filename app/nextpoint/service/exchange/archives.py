@@ -44,8 +44,7 @@ def export(tx: Transaction, name: str, scope: Scope) -> Archive:
         reports[report.trial_id].append({"step": report.step, "values": report.values})
     rows = tx.fetch(TRIALS, trials.of(experiment).order_by(trials.c.id))
     definitions = [parse_definition(text) for text in stored.definitions(tx, experiment)]
-    # The state holds fits of the relatives, also of one that has just been taken out.
-    model = stored.model(tx, experiment) if all(scope.covers_all(each.related) for each in definitions) else None
+    model = stored.model(tx, experiment) if relatives.may_show_state(tx, name, scope) else None
     return Archive.model_validate(
         {
             "format": "nextpoint-experiment",

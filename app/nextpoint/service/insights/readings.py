@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -184,6 +184,8 @@ async def model_state(service: Service, name: str, wait: float, caller: Caller) 
             caller.require("read", relative)
     except Forbidden:
         raise Forbidden("The state holds the results of related experiments that this token may not read.") from None
+    if not await service.read(relatives.may_show_state, name, caller.scope):
+        snapshot = replace(snapshot, state={})
     return ModelState(snapshot=await asyncio.to_thread(_as_json, snapshot), **model.freshness)
 
 
