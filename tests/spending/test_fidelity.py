@@ -9,10 +9,11 @@ from benchmarks.spending.study import Study
 from nextpoint.engine import jobs
 from nextpoint.engine.acquisition.weights import LogFidelityCorrelation
 from nextpoint.engine.analysis.predictions import search_models
-from nextpoint.engine.models.fidelity import FidelityScale, model_space
+from nextpoint.engine.models.fidelity import FidelityScale
 from nextpoint.engine.models.posteriors import conditioned, moments, noise_variance
 from nextpoint.engine.optim.search import evaluate
 from nextpoint.errors import Invalid
+from nextpoint.space import Space
 from nextpoint.spec.work import Demand
 from tests.engine.driver import floats
 
@@ -45,7 +46,7 @@ def spend(study, function, cost):
 )
 def test_each_kind_of_fidelity_starts_cheap_and_ends_at_the_target(parameter, target, cheapest):
     study = with_fidelity(parameter | {"name": "s"}, target, max_trials=10)
-    space = model_space(study.definition)
+    space = Space(study.definition)
 
     def distance(**point):
         return FidelityScale(space).distance(space.encode([point])).item()

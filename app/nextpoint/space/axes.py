@@ -31,20 +31,27 @@ KEY_DECIMALS = 10
 LEAST_LOG_RATIO = 1 + 1e-6
 
 
+def log_shift(low: float, high: float) -> float:
+    """What to add to a range that reaches zero, so that it has a logarithm. It then starts at 1% of its length."""
+    return 0.0 if low > 0 else 0.01 * (high - low) - low
+
+
 class Range:
     """A float or an int: one column, 0 at its least value and 1 at its greatest."""
 
     width = 1
     inactive = MIDDLE
 
-    def __init__(self, parameter: FloatParameter | IntParameter, column: int) -> None:
+    def __init__(self, parameter: FloatParameter | IntParameter, column: int, *, is_fidelity: bool = False) -> None:
+        """A fidelity is on a log scale, as learning curves are."""
         self.parameter = parameter
         self.columns = slice(column, column + 1)
         self.size = parameter.size
         self.step = float(parameter.step or 0)
         self.low = float(parameter.bounds[0])
         self.high = float(parameter.value_at(self.size - 1) if self.size else parameter.bounds[1])
-        self._log = parameter.log and self.high > LEAST_LOG_RATIO * self.low
+        self._shift = log_shift(self.low, self.high) if is_fidelity else 0.0
+        self._log = (parameter.log or is_fidelity) and self.high > LEAST_LOG_RATIO * self.low
         self.is_coarse = (
             not self.size and math.ulp(max(-self.low, self.high)) > (self.high - self.low) / 10**KEY_DECIMALS
         )
@@ -53,7 +60,7 @@ class Range:
         self._span = float(self._scaled(self.high)) - self._origin
 
     def _scaled(self, numbers: Any) -> Array:
-        return np.log(np.maximum(numbers, np.finfo(float).tiny)) if self._log else np.asarray(numbers)
+        return np.log(np.maximum(numbers + self._shift, np.finfo(float).tiny)) if self._log else np.asarray(numbers)
 
     def from_numbers(self, numbers: Array) -> Array:
         if not self._span:
@@ -64,7 +71,7 @@ class Range:
     def numbers(self, unit: Array) -> Array:
         """The values in the user's units, off the grid where `unit` is."""
         scaled = self._origin + unit * self._span
-        inner = np.clip(np.exp(scaled) if self._log else scaled, self.low, self.high)
+        inner = np.clip(np.exp(scaled) - self._shift if self._log else scaled, self.low, self.high)
         return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, inner))
 
     def indices(self, block: Array) -> Array:
@@ -88,8 +95,9 @@ class Range:
             return uniform[:, None]
         if not self._log:
             return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
-        low, high = max(self.low - self.step / 2, self.low / 2), self.high + self.step / 2
-        return self.from_indices(self.indices(self.from_numbers(low * (high / low) ** uniform)[:, None]))
+        low, high = self.low + self._shift, self.high + self._shift + self.step / 2
+        low = max(low - self.step / 2, low / 2)
+        return self.from_indices(self.indices(self.from_numbers(low * (high / low) ** uniform - self._shift)[:, None]))
 
 
 class Ladder:
@@ -172,9 +180,9 @@ class OneHot:
 Axis = Range | Ladder | OneHot
 
 
-def axis_for(parameter: Parameter, column: int) -> Axis:
+def axis_for(parameter: Parameter, column: int, *, is_fidelity: bool = False) -> Axis:
     if isinstance(parameter, CategoricalParameter):
         return OneHot(parameter, column)
     if isinstance(parameter, OrdinalParameter):
         return Ladder(parameter, column)
-    return Range(parameter, column)
+    return Range(parameter, column, is_fidelity=is_fidelity)

@@ -30,7 +30,8 @@ class Space:
         self.axes: dict[str, Axis] = {}
         self.width = 0
         for parameter in definition.parameters:
-            axis = self.axes[parameter.name] = axis_for(parameter, self.width)
+            is_fidelity = definition.fidelity is not None and definition.fidelity.parameter == parameter.name
+            axis = self.axes[parameter.name] = axis_for(parameter, self.width, is_fidelity=is_fidelity)
             self.width += axis.width
         self.free = [axis for name, axis in self.axes.items() if name not in self.fixed and axis.size != 1]
         self.discrete = [axis for axis in self.free if axis.size]

@@ -1,37 +1,19 @@
 """How far a fidelity is from its target."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextpoint.space import Space
-from nextpoint.space.axes import Array, OneHot
+from nextpoint.space.axes import Array, OneHot, log_shift
 from nextpoint.spec.base import Value
-from nextpoint.spec.definition import Definition
 
 Rows = TypeVar("Rows", Array, Tensor)
 
-# A range that reaches zero is shifted by this share of its length, so that it has a logarithm.
-SHIFT = 0.01
 # The search chooses among this many levels, even in the logarithm.
 LEVELS = 7
-
-
-def model_space(definition: Definition) -> Space:
-    """The space as the models see it: a positive range of fidelities is on a log scale, as learning curves are."""
-    if not definition.fidelity:
-        return Space(definition)
-    parameters = [
-        each.model_copy(update={"log": True})
-        if each.name == definition.fidelity.parameter and getattr(each, "low", 0) > 0
-        else each
-        for each in definition.parameters
-    ]
-    fields: dict[str, Any] = {name: getattr(definition, name) for name in Definition.model_fields}
-    fields["parameters"] = parameters
-    return Space(Definition.model_construct(**fields))
 
 
 class FidelityScale:
@@ -48,7 +30,7 @@ class FidelityScale:
         self.axis, self.column = axis, axis.columns.start
         self._place = float(axis.encode([self.target])[0, 0])
         self._cheap = float(self._place == 0)
-        self._shift = 0.0 if axis.low > 0 else SHIFT * (axis.high - axis.low) - axis.low
+        self._shift = log_shift(axis.low, axis.high)
         self._origin, cheap = self._logs(np.array([self._place, self._cheap]))
         self._length = cheap - self._origin
         self.levels = list(dict.fromkeys(map(self.value, np.linspace(0, 1, LEVELS))))

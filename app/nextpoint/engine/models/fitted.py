@@ -8,7 +8,7 @@ import numpy as np
 from nextpoint.engine.models.censoring import censored
 from nextpoint.engine.models.costs import Costs
 from nextpoint.engine.models.failures import Failures
-from nextpoint.engine.models.fidelity import FidelityScale, model_space
+from nextpoint.engine.models.fidelity import FidelityScale
 from nextpoint.engine.models.neural import fit_neural
 from nextpoint.engine.models.outcome import Outcome, Training
 from nextpoint.engine.models.plugins import fit_plugin
@@ -17,6 +17,7 @@ from nextpoint.engine.models.source import Source, source_objective
 from nextpoint.engine.models.surrogates import fit_gp
 from nextpoint.engine.models.transfer import fit_with_relatives
 from nextpoint.engine.optim.embedding import Embedding
+from nextpoint.space import Space
 from nextpoint.space.axes import Array
 from nextpoint.spec.method import Method
 from nextpoint.spec.work import Snapshot, State, part
@@ -40,7 +41,7 @@ class Models:
         self.snapshot, self.method, self._refit = snapshot, method, refit
         self.definition, self.history = snapshot.definition, snapshot.history
         self.objectives = [objective.name for objective in self.definition.objectives]
-        self.space = space = model_space(self.definition)
+        self.space = space = Space(self.definition)
         self.fidelity = FidelityScale(space) if self.definition.fidelity else None
         self.target = space.holding({self.fidelity.name: self.fidelity.target} if self.fidelity else {})
         """The points whose results count."""

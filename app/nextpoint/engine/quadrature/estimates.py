@@ -77,7 +77,9 @@ def expectations(model: Model, objective: str) -> dict[str, Expectation]:
             # The error is that of integrating (metric - mean) * f, whose outputscale is estimated from its values.
             # As for the integral, it is at least what the errors of leaving out the weightiest results show.
             part = offsets * shares
-            outputscale = max(np.mean(process.whiten(part) ** 2), process.surprise(process.solve(embedding), part))
+            outputscale = max(
+                float(np.mean(process.whiten(part) ** 2)), process.surprise(process.solve(embedding), part)
+            )
             std = math.hypot(unit_std * math.sqrt(outputscale), missed * spread)
             reach = _quantile(len(rows)) * std
             fields = {"mean": mean, "std": std, "lower": mean - reach, "upper": mean + reach, "posterior_std": spread}
