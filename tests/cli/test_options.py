@@ -21,6 +21,12 @@ def test_a_token_command_in_the_wrong_folder_makes_no_database(nextpoint, words)
     assert not list(Path().iterdir())
 
 
+@pytest.mark.parametrize("words", [["my admin"], ["a", "--scope", "x,y"], ["a", "--scope", "x", "--experiment", "y"]])
+def test_a_refused_first_token_makes_no_database(nextpoint, words):
+    assert not nextpoint("token", "create", *words, "--role", "admin", code=1).out
+    assert not list(Path().iterdir())
+
+
 @pytest.mark.parametrize("words", [["--role", "admin"], ["--database", "sqlite:///nextpoint.db"]])
 def test_a_first_token_says_that_its_database_is_new(nextpoint, words):
     first = nextpoint("token", "create", "first", *words)

@@ -73,6 +73,8 @@ def create_token(
     experiment = experiments[0] if experiments else None
     if len(set(experiments or ())) > 1:
         raise Invalid("--experiment holds a token to one experiment. For several, repeat --scope instead.")
+    # Or a typo would leave an empty database behind, which the next attempt takes for the server's.
+    access.check_token(name, experiment, scopes or ())
     with _transaction(database, adds=role) as tx:
         secret = access.create_token(tx, name, role, experiment, scopes or ())
     if as_json:

@@ -51,13 +51,10 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create_token(
-    tx: Transaction, name: str, role: Role, experiment: str | None = None, scopes: Sequence[str] = ()
-) -> str:
-    """Returns the secret, which cannot be read again."""
+def check_token(name: str, experiment: str | None, scopes: Sequence[str]) -> Scope:
+    """Refuses all that can be refused without a database."""
     if scopes and experiment is not None:
         raise Invalid("Give --scope or --experiment, not both. An experiment's name is a scope too.")
-    patterns = list(Scope.checked(scopes).patterns) or None
     for text in (name, name if experiment is None else experiment):
         try:
             TypeAdapter(Name).validate_python(text)
@@ -66,6 +63,14 @@ def create_token(
                 f"{text!r} is not a name: use up to 128 letters, digits, dots, dashes, underscores."
                 + " For a pattern, use --scope." * ("*" in text)
             ) from None
+    return Scope.checked(scopes)
+
+
+def create_token(
+    tx: Transaction, name: str, role: Role, experiment: str | None = None, scopes: Sequence[str] = ()
+) -> str:
+    """Returns the secret, which cannot be read again."""
+    patterns = list(check_token(name, experiment, scopes).patterns) or None
     tx.lock_key(f"token {name}")
     if tx.scalar(select(TokenRow).where(TokenRow.name == name)):
         raise Conflict(f"There is already a token {name!r}. Revoke it, or choose another name.")
