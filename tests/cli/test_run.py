@@ -138,6 +138,7 @@ def sbatch(tmp_path, monkeypatch):
         ("sbatch --parsable job.sh", []),
         ("sbatch job.sh", ["--pattern", r"([\d.]+)"]),
         ("echo Submitted batch job 4711; echo 4711", []),
+        ("echo 12:30 submit: $(sbatch job.sh)", ["--pattern", r"([\d.]+)"]),
     ],
 )
 def test_a_job_number_is_no_result(run, create, sbatch, script, options):
@@ -151,7 +152,9 @@ def test_a_result_may_follow_a_job_number_and_a_lone_number_is_doubted(run, crea
     experiment = create(X)
     assert "warning" not in run("sbatch --parsable --wait job.sh; echo 12", options=["--trials", 1]).err
     assert run("echo 4712", options=["--trials", 2]).err.count("took the line 4712 for value") == 1
-    assert [trial.values["value"] for trial in experiment.history()] == [12, 4712, 4712]
+    assert "took the line 4713" in run("echo 4713", options=["--trials", 1, "--pattern", r"([\d.]+)"]).err
+    run("""echo '{"value": 5, "job": "Submitted batch job 4711"}'""", options=["--trials", 1])
+    assert [trial.values["value"] for trial in experiment.history()] == [12, 4712, 4712, 4713, 5]
 
 
 @pytest.mark.parametrize(

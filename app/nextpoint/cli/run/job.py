@@ -92,10 +92,11 @@ class Job:
 
     def _doubt_whole_number(self, printed: Printed) -> None:
         """A script may hide its scheduler, and then nothing tells a job's number from a result."""
-        if printed.bare and printed.bare.isdecimal() and len(printed.bare) > 2 and not self._has_doubted:
+        line = printed.result_line
+        if line.isdecimal() and len(line) > 2 and not self._has_doubted:
             self._has_doubted = True
             note(
-                f"warning: took the line {printed.bare} for {printed.required[0]}. If it is a job's or a process's "
+                f"warning: took the line {line} for {printed.required[0]}. If it is a job's or a process's "
                 "number, stop this run and discard its trials."
             )
 

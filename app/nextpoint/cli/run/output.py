@@ -19,8 +19,8 @@ class Printed:
     values: dict[str, float] = field(default_factory=dict)
     sem: Any = None
     cost: float | None = None
-    bare: str | None = None
-    """The line that gave the first objective, if it was only a number."""
+    result_line: str = ""
+    """The line that gave the first objective."""
 
     @property
     def missing(self) -> list[str]:
@@ -40,7 +40,7 @@ class Printed:
             return None  # The command's own log.
         self.values |= values
         if self.required[0] in values:
-            self.bare = None if self.pattern or line.startswith("{") else line
+            self.result_line = line
         self.cost = cost if isinstance(cost, float) else self.cost
         self.sem = self.sem if sem is None else sem
         if isinstance(step, float) and step >= 0 and step.is_integer() and self.required[0] in values:

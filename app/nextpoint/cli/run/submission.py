@@ -3,7 +3,7 @@
 import re
 
 # Slurm, LSF, Grid Engine and HTCondor.
-_RECEIPT = re.compile(r"(?:Submitted batch job |Job <|Your job(?:-array)? |\d+ job\(s\) submitted to cluster )(\d+)")
+_RECEIPT = re.compile(r"(?:Submitted batch job |Job <|Your job(?:-array)? |\b\d+ job\(s\) submitted to cluster )(\d+)")
 # What `sbatch --parsable`, `qsub -terse` and PBS print.
 _TERSE_COMMAND = re.compile(r"\bsbatch\b.*--parsable|\bqsub\b", re.DOTALL)
 _BARE_RECEIPT = re.compile(r"(\d+)(?:;\S+|\.[A-Za-z]\S*)?")
@@ -17,7 +17,10 @@ class Submission:
     def is_receipt(self, line: str) -> bool:
         """Whether the line only gives the job's number."""
         line = line.strip()
-        found = _RECEIPT.match(line) or (self._is_terse and not self.job and _BARE_RECEIPT.fullmatch(line))
+        if line.startswith("{"):  # A result may quote its receipt.
+            return False
+        # A wrapper may put a time, a label or a colour before the receipt.
+        found = _RECEIPT.search(line) or (self._is_terse and not self.job and _BARE_RECEIPT.fullmatch(line))
         if found:
             self.job = found[1]
         return bool(found) or line == self.job
