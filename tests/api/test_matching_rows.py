@@ -45,6 +45,31 @@ def test_a_sheets_own_ids_overwrite_no_trial(each_server):
     assert lab.trials(state="running") == asked
 
 
+def test_own_ids_without_settings_overwrite_no_trial(lab):
+    asked = running(lab, -1, -0.5, 1)
+    upload(lab, OWN)
+    later = upload(lab, "ID,value,purity\n1,10,98\n2,20,99\n")
+    assert effects(later) == [("unchanged", 3, "own_id"), ("unchanged", 4, "own_id")]
+    assert lab.trials()[4]["values"] == {"value": 20, "purity": 99}
+    assert "row 3" in upload(lab, "ID,value\n1,10\n2,21\n", 422)["detail"]
+    assert lab.trials(state="running") == asked
+
+
+def test_a_row_whose_settings_were_edited_names_its_earlier_trial(lab):
+    upload(lab, OWN)
+    reply = upload(lab, OWN.replace("0.22", "0.25"))
+    assert added(reply) == [3] and "an earlier trial has: row 3 (trial 1)" in " ".join(reply["notices"])
+
+
+def test_settings_under_their_initials_overwrite_no_trial(server):
+    lab = Calls(server, parameters=[{"name": "temperature", "type": "float", "low": 0, "high": 100}])
+    asked = lab.ask(count=2, wait=0)["trials"]
+    assert 'looks like the parameter "temperature"' in upload(lab, "ID,T (C),value\n1,20,5\n", 422)["detail"]
+    assert lab.trials() == asked
+    assert effects(upload(lab, "ID,T (C),value\n1,20,5\n", ids="trials")) == [("told", 1, "id")]
+    server.http.delete(lab.path)
+
+
 def test_a_row_tells_the_trial_that_it_clearly_is(lab):
     running(lab, *(step / 7 for step in range(1, 8)))
     reply = upload(lab, "id,x,y,value\n0,0.14,0.12,1\n1,,,2\n2,0.428571,0.123457,3\n")

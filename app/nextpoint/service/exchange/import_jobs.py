@@ -69,11 +69,11 @@ def _check_complete(definition: Definition, table: Table, columns: dict[Role, Co
 
 
 def _check_for_misnamed_settings(definition: Definition, columns: dict[Role, Column], others: list[Column]) -> None:
-    """Settings under "Temp (C)" are not absent, and must not let the ids tell trials that had other ones."""
+    """Settings under "Temp (C)" or "T" are not absent, and must not let the ids tell trials that had other ones."""
     missing = {fold(name): name for name in definition.by_name if Role("parameters", name) not in columns}
     for column in others if _ID in columns and missing else ():
         word = fold(_UNIT.sub("", column.name)).rstrip(".")
-        meant = [key for key in missing if key == word or (len(word) > 2 and key.startswith(word))]
+        meant = [key for key in missing if word and key.startswith(word)]
         if meant := meant or difflib.get_close_matches(word, missing, 1, 0.85):
             raise Invalid(
                 f"The column {quoted(column.name)} looks like the parameter {quoted(missing[meant[0]])}. Give it that "

@@ -36,13 +36,14 @@ class Matching:
         """By row number."""
 
         self.misfits: list[Row] = []
-        """Rows whose id is that of a trial with other settings. They show that the sheet's ids are the user's own."""
+        """Rows that are not the trial with their id. They show that the sheet's ids are the user's own."""
         if not trials:
             return
         self._run(self._by_export)
         self.misfits = [row for row in self._left() if self._names_another_point(row)]
         if skips:
             self._run(self._by_own_id)
+            self.misfits += [row for row in sheet.rows if self._repeats_another_trial(row)]
         self._run(self._by_id)
         if skips and trials:
             self._run(self._by_identical_content)
@@ -56,6 +57,10 @@ class Matching:
         column = self._sheet.id_column
         own_id = {column: row.own_id} if column and row.own_id and not is_trials else {}
         return row.own_fields | own_id | (row.told.metadata or {})
+
+    def with_own_id_of(self, row: Row) -> TrialRow | None:
+        """A trial that was imported under the row's id, and that no row has been matched to."""
+        return next((each.trial for each in self._earlier.with_own_id(row.own_id)), None)
 
     def _content(self, row: Row) -> Content:
         if row.number not in self._contents:
@@ -77,6 +82,10 @@ class Matching:
     def _names_another_point(self, row: Row) -> bool:
         trial = self._named(row)
         return trial is not None and not has_settings_of(self._definition, row, trial)
+
+    def _repeats_another_trial(self, row: Row) -> bool:
+        match = self.matches.get(row.number)
+        return match is not None and not row.told.parameters and match.trial.id != row.id
 
     def _by_export(self, row: Row) -> Match | None:
         """The export's row may have other settings than its trial, where the user wrote down those really used."""
@@ -118,7 +127,12 @@ class Matching:
 
     def _repeated(self, row: Row, candidates: Iterable[Result], by: MatchedBy) -> Match | None:
         content = self._content(row)
-        return next((Match(each.trial, by, repeats=True) for each in candidates if content.repeats(each.content)), None)
+        # A row may give only the user's id and its results, as when a further metric is measured later.
+        leaves_out_settings = by == "own_id" and not row.told.parameters
+        for each in candidates:
+            if content.repeats(each.content._replace(point=content.point) if leaves_out_settings else each.content):
+                return Match(each.trial, by, repeats=True)
+        return None
 
 
 def _was_exported(row: Row, trial: TrialRow) -> bool:

@@ -32,6 +32,12 @@ def of_effects(rows: list[RowMatch], without_result: set[int]) -> Iterator[str]:
 def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iterator[str]:
     if any(row.own_id for row in sheet.rows if row.number in added):
         yield f'Your own ids are kept in the metadata, as "{sheet.id_column}".'
+    reused = [(row.number, matching.with_own_id_of(row)) for row in sheet.rows if row.number in added]
+    if edited := [(row, trial.id) for row, trial in reused if trial]:
+        yield (
+            f"Added under an id of yours that an earlier trial has: {_named(edited)}. "
+            "If the row was meant as a correction, discard the earlier trial."
+        )
     if misfits := [(row.number, row.id) for row in matching.misfits if row.number in added]:
         yield (
             f"Not told, because the trial with that id has other settings: {_named(misfits)}. "
