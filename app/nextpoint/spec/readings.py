@@ -35,7 +35,7 @@ class Advice(Reply):
     stop: bool
     reason: str
     expected_improvement: float | None = None
-    """What the next trial is expected to gain, in the objective's units."""
+    """What the next trial is expected to gain at least, in the objective's units."""
 
 
 class FidelityEffect(Reply):

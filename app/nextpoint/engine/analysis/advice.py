@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpoint.engine.acquisition.building import ELIGIBILITY, expected_improvement, weighted
 from nextpoint.engine.acquisition.context import Context
-from nextpoint.engine.optim.search import BRIEF, Ranking, maximize
+from nextpoint.engine.optim.search import THOROUGH, Effort, Ranking, maximize
 from nextpoint.space.axes import Array
 from nextpoint.spec.fronts import hypervolume
 from nextpoint.spec.readings import Advice
@@ -21,41 +21,46 @@ LITTLE_VOLUME = 1e-4
 HOPELESS = 1e-4
 # Trials needed to judge by: a base, and a number for each parameter.
 TRIALS_TO_JUDGE = 10, 3
+# Any point that promises enough settles the advice, so the search is thorough only before it says to stop.
+GLANCE = Effort(candidates=96, starts=4, steps=2, hops=1)
 
 
 def advise(context: Context) -> tuple[Advice | None, State]:
     """Also what to remember: advice to stop holds until the trials after it have proved worth their price."""
-    models = context.models
-    ended = np.vstack([models.rows, models.stopped_rows])
-    tried = set() if context.definition.allow_repeats else set(models.space.keys(ended))
-    gain = weighted(context, expected_improvement(context), ELIGIBILITY)
-    found = maximize(gain, models.target, context.random(), around=context.promising(), tried=tried, effort=BRIEF)
-    if not len(found.rows):
-        return None, {}
-    leaders = Ranking(found.rows[:8], found.values[:8])
+    models, earlier = context.models, part(context.models.snapshot.state, "advice")
     trials = len(models.history.completed) + len(models.history.stopped)
     needed = TRIALS_TO_JUDGE[0] + TRIALS_TO_JUDGE[1] * len(models.space.free)
-    if not len(context.attained):
-        advice, least_gain = _judge_infeasible(context, leaders.rows), None
-    else:
-        advice, least_gain = (_judge_front if models.objectives[1:] else _judge_one)(context, leaders)
-    if trials < needed:
+    advice, least_gain = _judge(context, GLANCE)
+    if advice and trials < needed:
         reason = f"too early to judge: {trials} results of the {needed} that this space needs"
         return advice.model_copy(update={"stop": False, "reason": reason}), {}
-    if least_gain is None:
-        return advice, {}
-    earlier = part(models.snapshot.state, "advice")
-    if _still_holds(context, earlier, trials):
+    if advice and least_gain and _still_holds(context, earlier, trials):
         reason = f"the search had little left to gain after {earlier['trials']} trials, and has gained little since"
         return advice if advice.stop else advice.model_copy(update={"stop": True, "reason": reason}), earlier
-    if not advice.stop:
+    if advice and advice.stop:
+        advice, least_gain = _judge(context, THOROUGH)
+    if not (advice and advice.stop and least_gain):
         return advice, {}
     results, log_price = len(models.rows), math.log(least_gain) + _log_unit(context)
     return advice, {"trials": trials, "results": results, "digest": _digest(context, results), "log_price": log_price}
 
 
+def _judge(context: Context, effort: Effort) -> tuple[Advice | None, float | None]:
+    """The advice, and the least gain that is worth a trial, in units of gap. None when no point is left."""
+    models = context.models
+    ended = np.vstack([models.rows, models.stopped_rows])
+    tried = set() if context.definition.allow_repeats else set(models.space.keys(ended))
+    gain = weighted(context, expected_improvement(context), ELIGIBILITY)
+    found = maximize(gain, models.target, context.random(), around=context.promising(), tried=tried, effort=effort)
+    leaders = Ranking(found.rows[:8], found.values[:8])
+    if not len(leaders.rows):
+        return None, None
+    if not len(context.attained):
+        return _judge_infeasible(context, leaders.rows), None
+    return (_judge_front if models.objectives[1:] else _judge_one)(context, leaders)
+
+
 def _judge_one(context: Context, leaders: Ranking) -> tuple[Advice, float | None]:
-    """The advice, and the least gain that is worth a trial, in units of gap."""
     (outcome,), price = context.objectives, context.definition.evaluation_price
     warp, counted = outcome.warp, context.means[context.inside & context.feasible]
     values, weights = outcome.forecast(leaders.rows).nodes()
