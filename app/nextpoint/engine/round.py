@@ -24,6 +24,8 @@ from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion, part
 # number of searches grows with the logarithm of a crowd.
 SEARCHED, SEARCHED_FOR_NO_WAIT = 32, 8
 CANDIDATES_PER_DRAW = 16
+# Beyond this many results, the starts near good ones lie close to the acquisition's peaks, and a shorter climb does.
+MANY_RESULTS, SHORTER = 64, Effort(steps=14)
 
 
 def run_round(snapshot: Snapshot, demands: list[Demand], refit: bool) -> Round:
@@ -71,13 +73,14 @@ class _Batch:
 
     def from_model(self, demand: Demand) -> list[Suggestion]:
         space, served = self._models.space.holding(demand.fixed), list[Suggestion]()
+        first = SHORTER if len(self._models.rows) > MANY_RESULTS else THOROUGH
         while len(served) < demand.count:
             if len(self._pending):
                 self._context.add_pending(self._pending)
                 if not self._repeats:
                     self._spacing.add(self._pending)
                 self._pending = self._pending[:0]
-            count, effort = 1, BRIEF if len(self.taken) > self._taken_before else THOROUGH
+            count, effort = 1, BRIEF if len(self.taken) > self._taken_before else first
             if len(served) >= (SEARCHED_FOR_NO_WAIT if demand.no_wait else SEARCHED):
                 count = min(len(served) // 2, demand.count - len(served))
                 effort = Effort(candidates=max(CANDIDATES_PER_DRAW * count, BRIEF.candidates), steps=0, hops=0)

@@ -22,7 +22,7 @@ HOPELESS = 1e-4
 # Trials needed to judge by: a base, and a number for each parameter.
 TRIALS_TO_JUDGE = 10, 3
 # Any point that promises enough settles the advice, so the search is thorough only before it says to stop.
-GLANCE = Effort(candidates=96, starts=4, steps=2, hops=1)
+GLANCE = Effort(candidates=96, starts=4, steps=1, hops=1)
 
 
 def advise(context: Context) -> tuple[Advice | None, State]:

@@ -14,11 +14,11 @@ from nextpoint.engine.optim.ascent import ascend
 from nextpoint.space.axes import Array
 from nextpoint.spec.work import State
 
-# Steps from a cold start. A warm one gets fewer as each step grows dearer, so no round stands out.
-COLD_STEPS = 30
-WARM_STEPS = (4, 15)
+COLD_STEPS, WARM_STEPS = 30, 15
 # Up to this many results the posterior has rival peaks, so a cold start runs beside the warm one.
 RESTART_UP_TO = 64
+# Beyond, one more result moves the peak little and each step is dearer, so steps times results is held to this.
+STEP_BUDGET, FEWEST_STEPS = 800, 3
 # Slice sampling makes this many updates of one coordinate in a round, and fewer from MANY_RESULTS on.
 UPDATES, FEW_UPDATES, MANY_RESULTS = 128, 36, 500
 
@@ -89,7 +89,7 @@ class Hyperparameters:
         count = len(self._targets)
         if warm is not None:
             starts = [warm, cold[0]] if restart or count <= RESTART_UP_TO else [warm]
-            steps = WARM_STEPS[1] if restart else int(np.clip(1500 / count, *WARM_STEPS))
+            steps = WARM_STEPS if starts[1:] else max(STEP_BUDGET // count, FEWEST_STEPS)
             found, value = self.climbed(starts, [min(0.5, 3 / math.sqrt(count)), 1.0][: len(starts)], steps)
             if math.isfinite(value):
                 return found
