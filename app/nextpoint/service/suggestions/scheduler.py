@@ -207,7 +207,14 @@ class Scheduler:
         """None when the process has not seen as much as was thought, as after its restart."""
         changes = changes or await self._transactions.read(snapshots.changes_by_now, plan.sources, seen)
         deadlines = max(math.ceil(sum(demand.count for demand in plan.demands) / SUGGESTIONS_PER_DEADLINE), 1)
-        job = (*wrappers, "nextpoint.engine.jobs:suggest", plan.outline, changes, plan.demands, plan.refit)
+        job: tuple[Any, ...] = (
+            *wrappers,
+            "nextpoint.engine.jobs:suggest",
+            plan.outline,
+            changes,
+            plan.demands,
+            plan.refit,
+        )
         answer, self._seen[runner] = await runner.run(*job, seconds=self._pool.seconds * deadlines)
         return answer
 
