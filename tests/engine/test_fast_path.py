@@ -225,3 +225,15 @@ def test_a_default_round_goes_through_the_likelihood_the_posterior_and_the_acqui
     assert suggested(ClosedFormGP, "posterior", bump) == pytest.approx(0.88, abs=0.01)
     suggested(ClosedFormMarginalLogLikelihood, "forward", pin)
     assert study.round.model.hyperparameters["value"]["warp_softness"] == pytest.approx(np.e, rel=0.05)
+
+
+def test_a_fantasy_expects_the_same_noise_and_second_derivatives_are_refused(default):
+    model, rows = default
+    X = torch.tensor(rows[:2])
+    fantasy = model.fantasize(X, SobolQMCNormalSampler(torch.Size([3])))
+    noise = fantasy.posterior(X, observation_noise=True).variance - fantasy.posterior(X).variance
+    torch.testing.assert_close(noise, model.noise_at(X).expand(3, 2, 1))
+    torch.testing.assert_close(fantasy.likelihood.noise[..., -2:].flatten()[:2], model.noise_at(X)[:, 0])
+    torch.testing.assert_close(model.posterior(X.float()).mean, model.posterior(X).mean, atol=1e-5, rtol=0)
+    with pytest.raises(NotImplementedError, match="second derivatives"):
+        torch.autograd.functional.hessian(lambda row: model.posterior(row).mean.sum(), X[:1])

@@ -68,3 +68,13 @@ def test_stopped_trials_count_towards_the_advice():
         else:
             study.history.stopped.append(Stopped({"x0": x}, {"value": 1 + (x - 0.3) ** 2}, step=1))
     assert jobs.suggest(study.snapshot, []).advice.stop
+
+
+@pytest.mark.parametrize("fidelity", [False, True], ids=["on a fine grid", "with a fidelity"])
+def test_nor_does_a_corner_of_another_kind_of_space(fidelity):
+    share = {"name": "s", "type": "float", "low": 0.1, "high": 1}
+    settings = {"fidelity": {"parameter": "s", "target": 1}} if fidelity else {}
+    parameters = [*floats(2), share] if fidelity else [each | {"step": 0.001} for each in floats(2)]
+    study = Study(parameters, **settings).run(lambda point: point["x0"] + point["x1"], 24)
+    assert study.values.min() < 1e-6
+    assert np.count_nonzero(study.values < 0.05) <= 8

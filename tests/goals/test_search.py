@@ -6,7 +6,7 @@ import moocore
 import numpy as np
 import pytest
 
-from nextpoint.engine import jobs
+from nextpoint.engine import jobs, penalties
 from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.analysis.predictions import search_models
 from nextpoint.spec.definition import Definition
@@ -141,3 +141,22 @@ def test_a_price_is_in_units_of_hypervolume():
         study = search(Study(floats(2), objectives=TWO, evaluation_price=price), trade_off, rounds=4, count=6)
         assert study.round.advice.stop == stop
         assert f"its price of {price:g}" in study.round.advice.reason
+
+
+def test_a_trial_far_behind_on_one_objective_is_a_penalty_only_if_it_is_dominated():
+    study = Study(floats(1), objectives=TWO)
+    for index, (a, b) in enumerate(
+        [(0.5, 100), (0.3, 900), (0.4, 300), (0.05, 1e7), (0.35, 500), (1e9, 1e9), (0.6, 1e7)]
+    ):
+        study.history.completed.append(Completed({"x0": index / 10}, {"a": a, "b": b}))
+    assert penalties.as_failures(study.snapshot).history.failed == [{"x0": 0.5}, {"x0": 0.6}]
+
+
+def test_stopped_trials_do_not_make_predictions_wrong():
+    study = Study(floats(2), objectives=TWO, early_stopping={"kind": "median"})
+    points = [{"x0": a, "x1": b} for a, b in np.random.default_rng(0).random((16, 2)).tolist()]
+    points.sort(key=lambda point: point["x1"])
+    study.history.completed.extend(Completed(point, trade_off(point)) for point in points[:8])
+    study.history.stopped.extend(Stopped(point, trade_off(point), step=1) for point in points[8:])
+    found = zip(jobs.predict(study.snapshot, points[8:], 0.9), map(trade_off, points[8:]), strict=True)
+    assert np.mean([ours[name].lower <= true[name] <= ours[name].upper for ours, true in found for name in "ab"]) > 0.8

@@ -94,3 +94,16 @@ def test_importance_recovers_the_sobol_indices_of_ishigami():
     assert list(found.importance["value"]) == ["x0", "x1", "x2", "x3"]
     for ours, known in ((found.main_effects, main), (found.total_effects, total)):
         assert list(ours["value"].values()) == pytest.approx(known, abs=0.03)
+
+
+@pytest.mark.parametrize("scale", [1e301, 1e-300])
+def test_the_scorecard_scales_with_extreme_results(scale):
+    plain, scaled = Study(floats(1)), Study(floats(1))
+    for x in np.linspace(0, 1, 9).tolist():
+        plain.tell({"x0": x}, value := 2 + np.sin(9 * x))
+        scaled.tell({"x0": x}, scale * value)
+    first, second = (calibration(each.snapshot)["value"].leave_one_out for each in (plain, scaled))
+    assert (second.rmse / scale, second.points[3].upper / scale) == pytest.approx(
+        (first.rmse, first.points[3].upper), rel=1e-3
+    )
+    assert second.log_score - np.log(scale) == pytest.approx(first.log_score, abs=1e-3)

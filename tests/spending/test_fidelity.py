@@ -134,3 +134,11 @@ def test_the_fidelity_weight_is_the_share_of_the_targets_variance_that_a_result_
     before, left = (moments(each, models.at_target(row))[1] for each in (model, after))
     assert 0.01 < left / before < 0.99
     assert np.exp(evaluate(LogFidelityCorrelation([model], models.fidelity), row)) == pytest.approx(1 - left / before)
+
+
+@pytest.mark.parametrize(("low", "high", "target"), [(0, 1, 0.5), (1, 100, 50)])
+def test_a_target_inside_the_range_is_suggested_exactly(low, high, target):
+    study = with_fidelity(SHARE | {"low": low, "high": high}, target, max_trials=11)
+    points = spend(study, lambda x0, s: (x0 - 0.3) ** 2, lambda s, **_: s + 0.01)
+    assert points[-1]["s"] == target
+    assert all(point["s"] == float(f"{point['s']:.3g}") for point in points)

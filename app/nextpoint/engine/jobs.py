@@ -56,4 +56,4 @@ def _fallback(snapshot: Snapshot, demands: list[Demand], reason: str) -> Round:
         taken += points
         suggestions.append([Suggestion(point, "fallback", reason) for point in points])
     # The stored state may be what failed, so the next round starts cold.
-    return Round(suggestions, {})
+    return Round(suggestions, {name: kept for name, kept in snapshot.state.items() if name == "advice"})

@@ -1,4 +1,4 @@
-"""Choosing a round's method. Nothing else in the engine chooses; docs/method.md gives the reasons."""
+"""Choosing a round's method. Nothing else in the engine picks its parts; docs/method.md gives the reasons."""
 
 import math
 
@@ -80,6 +80,8 @@ def _surrogate(definition: Definition, history: History) -> Surrogate:
         kind=kind,
         kernel=("matern52" if model.kernel == "auto" else model.kernel) if has_kernel else None,
         terms=[name for name, applies in terms.items() if applies],
+        # A trend would claim what the relatives can explain.
+        terms_with_related=["fidelity_bias"] if definition.related and terms["fidelity_bias"] else [],
         warped=[metric for metric in definition.required_metrics if _is_warped(definition, history, metric)],
         hyperparameters="slice" if model.hyperparameters == "slice" else "map",
         inducing_points=kind == "sparse_gp" or (is_large and kind != "gp" and is_built_in),

@@ -22,11 +22,16 @@ EARLY, LEAST_EARLY = 6, 3
 def as_failures(snapshot: Snapshot) -> Snapshot:
     """The snapshot with its penalties, if any, among the failed trials."""
     history = snapshot.history
-    penalised = np.zeros(len(history.completed), dtype=bool)
-    for objective in snapshot.definition.objectives:
-        values = np.array([trial.values.get(objective.name, np.nan) for trial in history.completed])
-        told = ~np.isnan(values)
-        penalised[told] |= _beyond_a_cliff(objective.sign * np.clip(values[told], -HUGE, HUGE))
+    objectives = snapshot.definition.objectives
+    told = [[each.sign * trial.values.get(each.name, np.nan) for each in objectives] for trial in history.completed]
+    merits = np.clip(told, -HUGE, HUGE).reshape(-1, len(objectives))
+    penalised = np.zeros(len(merits), dtype=bool)
+    for column in merits.T:
+        penalised[~np.isnan(column)] |= _beyond_a_cliff(column[~np.isnan(column)])
+    # A model a thousand times as large may be the most accurate, and so a part of the front.
+    ordinary = merits[~penalised]
+    for index in np.flatnonzero(penalised) if objectives[1:] else ():
+        penalised[index] = (ordinary >= merits[index]).all(axis=1).any()
     if not penalised.any():
         return snapshot
     marked = list(zip(history.completed, penalised, strict=True))

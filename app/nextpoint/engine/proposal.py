@@ -14,7 +14,7 @@ from nextpoint.engine.acquisition.building import ELIGIBILITY, Utility, cautious
 from nextpoint.engine.acquisition.context import PROMISING, Context
 from nextpoint.engine.acquisition.hypervolume import LogHypervolumeImprovement
 from nextpoint.engine.models.posteriors import moments
-from nextpoint.engine.optim.search import BRIEF, Box, Effort, Ranking, evaluate, maximize, ranked
+from nextpoint.engine.optim.search import BRIEF, Box, Effort, Ranking, evaluate, maximize, ranked, smooth_columns
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
 
@@ -26,6 +26,7 @@ SPENT = -10.0
 # to a result gives way to the best lonely one, unless it may gain NEGLIGIBLE times the results' range. A latent
 # deviation under RESOLUTION is the nugget's doing. One trial in RETRY_EVERY goes there, in case the model is wrong.
 NEAR_REPEAT, NEGLIGIBLE, RESOLUTION, RETRY_EVERY = 0.05, 1e-8, 3e-4, 8
+ON_BOUNDARY = 0.005
 # The loneliest of a few rows is taken. More would push the points into the corners.
 LONELY = Effort(candidates=64, steps=0, hops=0)
 # How many points at the target are tried at each level of a fidelity.
@@ -77,23 +78,29 @@ class Proposer:
         self._leaders = found.rows[: 4 * PROMISING : 4]
         if drawn:
             return found.drawn(rng)
-        if len(found.rows) and len(context.taken) % RETRY_EVERY and self._is_futile(found.rows[:1]):
-            lonely = self._loneliest(space, rng, LONELY)[: LONELY.candidates // 2]
-            if len(stopped := self.models.stopped_rows) and len(lonely):
-                # Nearer to a stopped trial than to any result, it would be stopped too.
-                lonely = lonely[cdist(lonely, self.models.rows).min(axis=1) < cdist(lonely, stopped).min(axis=1)]
-            return np.vstack([ranked(lonely, evaluate(acquisition, lonely)).rows, found.rows])
-        return found.rows
+        if not self._is_futile(context, found.rows[:1]):
+            return found.rows
+        lonely = self._elsewhere(space, rng)
+        return np.vstack([ranked(lonely, evaluate(acquisition, lonely)).rows, found.rows])
 
-    def _is_futile(self, row: Array) -> bool:
+    def _elsewhere(self, space: Space, rng: np.random.Generator) -> Array:
+        lonely = self._loneliest(space, rng, LONELY)[: LONELY.candidates // 2]
+        if not len(stopped := self.models.stopped_rows) or not len(lonely):
+            return lonely
+        # Nearer to a stopped trial than to any result, it would be stopped too.
+        return lonely[cdist(lonely, self.models.rows).min(axis=1) < cdist(lonely, stopped).min(axis=1)]
+
+    def _is_futile(self, context: Context, row: Array) -> bool:
         """Whether it nearly repeats a result on the boundary, where the models leave no hope of a gain.
 
         Inside the space, such repeats are how an optimum gets its last digits.
         """
-        context, space = self.context, self.models.space
-        if not space.polytope and not (np.abs(row - 0.5)[:, space.continuous] > 0.5 - LEAST_RADIUS).any():
+        space, results = self.models.target, self.models.at_target(self.models.rows)
+        if not (len(row) and len(context.attained) and len(context.taken) % RETRY_EVERY):
             return False
-        if not len(context.attained) or np.abs(self.models.rows - row).max(axis=1).min() > NEAR_REPEAT:
+        if not space.polytope and not (np.abs(row - 0.5)[:, smooth_columns(space)] > 0.5 - ON_BOUNDARY).any():
+            return False
+        if np.abs(results - row).max(axis=1).min() > NEAR_REPEAT:
             return False
         mean, variance = np.hstack([moments(each.model, row) for each in context.objectives])
         least_gains = [NEGLIGIBLE * each.warp.widest for each in context.objectives]
@@ -141,6 +148,8 @@ class Proposer:
         promise = weighted(context, utility.logarithm, ELIGIBILITY)
         found = self._maximize(promise, target, rng, around=self._hints(context, utility), effort=effort)
         points = likely_rows(found, target, rng, leader, CONTENDERS)
+        if self._is_futile(context, found.rows[:1]) and len(lonely := self._elsewhere(target, rng)):
+            points = lonely
         levels = [space.fixed[fidelity.name]] if fidelity.name in space.fixed else fidelity.levels
         rows = np.vstack([fidelity.at(points, level) for level in levels])
         rows = rows[np.array([key not in self.tried for key in space.keys(rows)], dtype=bool)]

@@ -93,10 +93,10 @@ class _Batch:
 
     def _take(self, space: Space, rows: Array, count: int = 1) -> list[Point]:
         """Up to `count` of these that may be suggested, the first first; else any one point that may."""
-        before = len(self.taken)
+        before, fidelity = len(self.taken), self._models.fidelity
         for row in rows[:, None]:
             if space.keys(row)[0] not in self._tried and space.admits(point := space.decode(row)[0]):
-                self._add(space, point)
+                self._add(space, point | fidelity.exact(row) if fidelity else point)
                 if len(self.taken) == before + count:
                     break
         for point in fill(self._models.definition, self.taken, 1, space.fixed) if len(self.taken) == before else ():

@@ -6,6 +6,8 @@ from pydantic import ConfigDict
 
 from nextpoint.spec.base import Reply
 
+Term = Literal["quadratic_trend", "concave_mean", "mahalanobis", "fidelity_bias"]
+
 
 class Slot(Reply):
     model_config = ConfigDict(frozen=True)
@@ -26,8 +28,10 @@ class Surrogate(Slot):
 
     kind: str = "gp"
     kernel: Literal["se", "matern32", "matern52"] | None = "matern52"
-    terms: list[Literal["quadratic_trend", "concave_mean", "mahalanobis", "fidelity_bias"]] = []
+    terms: list[Term] = []
     """Further mean and kernel modules."""
+    terms_with_related: list[Term] = []
+    """The same for the model that borrows from related experiments. `borrows` says whether that one is in use."""
     warped: list[str] = []
     """The metrics whose results go through a learnt monotone warp."""
     hyperparameters: Literal["map", "slice"] = "map"

@@ -5,6 +5,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from nextpoint.errors import Conflict
+
 SURROGATES, ACQUISITIONS = "nextpoint.surrogates", "nextpoint.acquisitions"
 
 
@@ -16,5 +18,5 @@ def installed(group: str) -> dict[str, EntryPoint]:
 
 def load(group: str, kind: str) -> Callable[..., Any]:
     if kind not in installed(group):
-        raise LookupError(f"no installed package offers {kind!r} in {group}")
+        raise Conflict(f"No installed package offers {kind!r} in {group}.")
     return installed(group)[kind].load()

@@ -27,6 +27,8 @@ PROMISING, FRONT_ROWS = 5, 64
 LEAST_EXTENT = 1.0
 # How many random rows show where the front may go on beyond its known ends.
 SURVEYED = 256
+# The search takes stopped trials for worse than predictions may, so that it has a slope away from them.
+STOPPED_DEPTH = 3.0
 
 
 class Context:
@@ -40,7 +42,9 @@ class Context:
         self.ranges = allowed_ranges(self.definition)
         # A trial that failed or was stopped would do so again, so trying there would teach nothing.
         ended = np.vstack([models.space.encode(history.failed), models.stopped_rows])
-        self.outcomes = {metric: outcome.given_mean(ended) for metric, outcome in models.outcomes.items()}
+        self.outcomes = {
+            metric: outcome.given_mean(ended) for metric, outcome in models.censored(STOPPED_DEPTH).items()
+        }
 
         told = np.array([self._may_count(index) for index in range(len(models.rows))], dtype=bool)
         self.indices = self._baseline(told)

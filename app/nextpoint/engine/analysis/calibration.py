@@ -1,5 +1,8 @@
 """The calibration in `GET /model`, from the code that scores uploaded predictions."""
 
+import math
+import sys
+
 import numpy as np
 
 from nextpoint.engine.analysis.conformal import normal_reach, tracked_reaches
@@ -42,20 +45,27 @@ def leave_one_out(outcome: Outcome) -> Forecasts:
 
 def scorecard(forecasts: Forecasts) -> Scorecard:
     options, reach = ReportOptions(level=LEVEL), normal_reach(LEVEL)
-    observed, median = _tamed(forecasts.observed), _tamed(forecasts.quantiles(0))
-    lower, upper = _tamed(np.sort([forecasts.quantiles(-reach), forecasts.quantiles(reach)], axis=0))
+    sides = np.sort([forecasts.quantiles(-reach), forecasts.quantiles(reach)], axis=0)
+    columns = np.array([forecasts.observed, forecasts.quantiles(0), *sides])
+    size = float(np.median(np.abs(forecasts.observed) / 2))
+    unit = size if size and not LARGEST**-0.5 < size < LARGEST**0.5 else 1.0
+    observed, median, lower, upper = _tamed(columns, unit)
     bounded = regression_scores(Regression(labels=observed, mean=median, lower=lower, upper=upper), options)
     # A warped forecast is not normal, but this normal one has its density at the result, and covers it when it does.
-    std = np.clip(forecasts.local_std(), 1 / LARGEST, LARGEST)
-    errors = _tamed(forecasts.errors()) * std
+    std = np.maximum(_tamed(forecasts.local_std(), unit), 1 / LARGEST)
+    errors = _tamed(forecasts.errors(), 1.0) * std
     normal = regression_scores(Regression(labels=errors, mean=np.zeros_like(errors), std=std), options)
-    shown = np.column_stack([observed, median, lower, upper])[-POINTS_SHOWN:].tolist()
+    scores = normal.model_dump(include={"rows", "summary", "coverage", "log_score", "calibration_error", "levels"})
+    scores["log_score"] += math.log(unit)
+    for name, score in bounded.model_dump(include={"rmse", "mean_width"}).items():
+        scores[name] = min(score * unit, sys.float_info.max)
+    shown = columns.T[-POINTS_SHOWN:].tolist()
     return Scorecard(
-        **normal.model_dump(include={"rows", "summary", "coverage", "log_score", "calibration_error", "levels"}),
-        **bounded.model_dump(include={"rmse", "mean_width"}),
+        **scores,
         points=[CheckedPoint(observed=y, predicted=middle, lower=low, upper=high) for y, middle, low, high in shown],
     )
 
 
-def _tamed(numbers: Array) -> Array:
-    return np.clip(numbers, -LARGEST, LARGEST)
+def _tamed(numbers: Array, unit: float) -> Array:
+    with np.errstate(over="ignore"):
+        return np.clip(numbers / unit, -LARGEST, LARGEST)

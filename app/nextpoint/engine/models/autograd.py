@@ -25,7 +25,8 @@ class _Step(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        # A gradient that needs a gradient of its own is refused here, since there are no second derivatives.
+        if torch.is_grad_enabled():
+            raise NotImplementedError("a closed form has no second derivatives")
         return None, *_tensors(ctx.pullback(*(each.numpy() for each in gradients)))
 
 

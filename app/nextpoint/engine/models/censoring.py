@@ -12,15 +12,16 @@ from nextpoint.space.axes import Array
 
 # Latent variance that allows for a stopping rule's mistakes.
 DOUBT = 0.1
-# On the latent scale: how far below the median the worst stopped trial is put.
-DEPTH = 3.0
 
 
-def censored(outcome: Outcome, x: Array, steps: Array, last_values: Array, fidelity: FidelityScale | None) -> Outcome:
+def censored(
+    outcome: Outcome, x: Array, steps: Array, last_values: Array, fidelity: FidelityScale | None, depth: float
+) -> Outcome:
     """A stopped trial would have ended no better than the median finished one at its fidelity.
 
-    The sooner it was stopped, and the worse its last value then, the lower that ceiling. The value, NaN if there is
-    none, is not final, so only its rank counts. A trial that was already ahead of the median says nothing.
+    The sooner it was stopped, and the worse its last value then, the lower that ceiling, by up to `depth`. The value,
+    NaN if there is none, is not final, so only its rank counts. A trial that was already ahead of the median says
+    nothing.
     """
     latent = outcome.warp.latent(outcome.results.values)
     ceilings = np.full(len(x), np.median(latent))
@@ -36,7 +37,7 @@ def censored(outcome: Outcome, x: Array, steps: Array, last_values: Array, fidel
         np.column_stack([steps, np.nan_to_num(outcome.warp.latent(last_values), nan=np.inf)])[behind],
     )
     ranks = np.unique(-reached, axis=0, return_inverse=True)[1]
-    ceilings = ceilings[behind] - DEPTH * ranks / (ranks.max() + 1)
+    ceilings = ceilings[behind] - depth * ranks / (ranks.max() + 1)
     mean, variance = moments(outcome.model, x)
     # One step of expectation propagation: the normal observation that has the same effect as the bound.
     total = np.sqrt(variance + DOUBT)

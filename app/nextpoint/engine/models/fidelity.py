@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nextpoint.space import Space
 from nextpoint.space.axes import Array, OneHot, log_shift
-from nextpoint.spec.base import Value
+from nextpoint.spec.base import Point, Value
 
 Rows = TypeVar("Rows", Array, Tensor)
 
@@ -35,6 +35,8 @@ class FidelityScale:
         self._length = cheap - self._origin
         self.levels = list(dict.fromkeys(map(self.value, np.linspace(0, 1, LEVELS))))
         """The target first."""
+        values = [self.value(share) for share in np.linspace(0, 1, 2 * LEVELS - 1)]
+        self._exact = list(zip(axis.encode(values)[:, 0].tolist(), values, strict=True))
 
     def _logs(self, places: Array) -> Array:
         return np.log(self.axis.numbers(places) + self._shift)
@@ -56,6 +58,12 @@ class FidelityScale:
 
     def at_target(self, x: Rows) -> Rows:
         return self.at(x, self.target)
+
+    def exact(self, row: Array) -> Point:
+        """The row's level, if it is at one. Decoding goes through a logarithm, and would miss the target by a hair."""
+        return next(
+            ({self.name: value} for place, value in self._exact if abs(row[0, self.column] - place) < 1e-12), {}
+        )
 
     def value(self, share: float) -> Value:
         """The fidelity at this share of the way to the cheap end, in the logarithm, to a few digits."""

@@ -73,9 +73,21 @@ class Models:
         return found
 
     @cached_property
+    def _fitted(self) -> dict[str, Outcome]:
+        return {metric: self._outcome(metric) for metric in self.results}
+
+    @cached_property
     def outcomes(self) -> dict[str, Outcome]:
         """By metric. Its better or safer values are the greater latent ones."""
-        return {metric: self._outcome(metric) for metric in self.results}
+        return self.censored(depth=0.0)
+
+    def censored(self, depth: float) -> dict[str, Outcome]:
+        """`depth` is how far below the median, on the latent scale, the worst stopped trial is put."""
+        outcomes, steps = dict(self._fitted), np.array([trial.step or 0 for trial in self.stopped])
+        for metric in outcomes.keys() & self.objectives if "censored_results" in self.method.prior_terms else ():
+            last_values = np.array([trial.values.get(metric, np.nan) for trial in self.stopped])
+            outcomes[metric] = censored(outcomes[metric], self.stopped_rows, steps, last_values, self.fidelity, depth)
+        return outcomes
 
     def _outcome(self, metric: str) -> Outcome:
         surrogate, stored = self.method.surrogate, self.snapshot.state
@@ -96,10 +108,6 @@ class Models:
             self.correlations = correlations | self.correlations
         else:
             outcome = SURROGATES.get(surrogate.kind, fit_plugin)(training)
-        if "censored_results" in self.method.prior_terms and metric in self.objectives:
-            last_values = np.array([trial.values.get(metric, np.nan) for trial in self.stopped])
-            steps = np.array([trial.step or 0 for trial in self.stopped])
-            outcome = censored(outcome, self.stopped_rows, steps, last_values, self.fidelity)
         return outcome
 
     @cached_property

@@ -10,6 +10,7 @@ from botorch.acquisition.objective import PosteriorTransform
 from botorch.models import SingleTaskGP
 from botorch.models.transforms.input import InputTransform
 from botorch.posteriors import Posterior
+from botorch.sampling import MCSampler
 from botorch.settings import validate_input_scaling
 from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
@@ -56,6 +57,8 @@ class ClosedFormGP(SingleTaskGP):
                 input_transform=input_transform,
             )
         self._factor: Factor | None = None
+        # GPyTorch's fantasies keep the variances of their results and forget the rest. A list is no submodule.
+        self._new_noise = [self.noise]
         self.set_results(x, y, row_noise)
 
     @property
@@ -121,7 +124,9 @@ class ClosedFormGP(SingleTaskGP):
         if self.training:
             self.eval()
         if not self._has_closed_form():
-            return super().posterior(X, output_indices, observation_noise, posterior_transform)
+            noise = self.noise_at(X) if observation_noise is True else observation_noise
+            return super().posterior(X, output_indices, noise, posterior_transform)
+        X = X if X.dtype == torch.float64 else X.double()
         inputs = self.input_transform(X) if "input_transform" in self._modules else X
         if X.shape[-2] == 1 and observation_noise is False:
             posterior = MarginalPosterior(*self.factor.marginals(inputs))
@@ -137,14 +142,20 @@ class ClosedFormGP(SingleTaskGP):
             mean, covariance = self.factor.joint(X, self.mean_module)
         if observation_noise is False:
             return mean, covariance
-        noise = observation_noise[..., 0] if isinstance(observation_noise, Tensor) else self.noise.at(X)
-        return mean, covariance + noise.expand_as(mean).diag_embed()
+        noise = observation_noise if isinstance(observation_noise, Tensor) else self.noise_at(X)
+        return mean, covariance + noise[..., 0].expand_as(mean).diag_embed()
+
+    def noise_at(self, X: Tensor) -> Tensor:
+        """The variance of a new result, `batch x q x 1`."""
+        return self._new_noise[0].at(X)[..., None]
+
+    def fantasize(self, X: Tensor, sampler: MCSampler, observation_noise: Tensor | None = None, **kwargs: Any) -> Self:
+        noise = self.noise_at(X).detach() if observation_noise is None else observation_noise
+        return super().fantasize(X, sampler, noise, **kwargs)
 
     def condition_on_observations(self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any) -> Self:
         """Without `noise`, the observations are as noisy as a new result is expected to be."""
-        if noise is None:
-            typical = self.noise.at(X) if isinstance(self.noise, ResultNoise) else self.likelihood.noise.mean()
-            noise = typical.detach().expand(X.shape[:-1])[..., None]
+        noise = self.noise_at(X).detach() if noise is None else noise
         single = X.dim() == Y.dim() == 2 and not any(each.requires_grad for each in (X, Y, *self.parameters()))
         if single and self._has_closed_form():
             return self._extended(self.transform_inputs(X).numpy(), Y.numpy()[:, 0], noise.numpy()[:, 0])

@@ -10,7 +10,7 @@ from nextpoint.engine.models.warp import HUGE, WIDEST_GAP, Warp
 from nextpoint.space.axes import Array
 from nextpoint.spec.work import Completed
 
-# Results that differ by less than this share of every sem are taken as equal.
+# Results that differ by less than this share of every sem, where most have one, are taken as equal.
 DROWNED = 1e-6
 
 
@@ -30,7 +30,8 @@ class Results:
         sem = np.array([trial.sem.get(metric, math.nan) for trial in completed], dtype=float)
         found = cls(rows, values, sem)[~np.isnan(values)]
         # Standardising would blow such differences up, and shrink the noise out of the predictions.
-        if len(found) and np.ptp(found.values.clip(-HUGE, HUGE)) < DROWNED * found.sem.min():
+        told = found.sem[~np.isnan(found.sem)]
+        if 2 * len(told) > len(found) and np.ptp(found.values.clip(-HUGE, HUGE)) < DROWNED * told.min():
             found.values[:] = np.median(found.values)
         return found
 

@@ -123,8 +123,7 @@ def fit_with_relatives(
     own = fit_gp(_most_probable(training))
     weight, stored = WEIGHT._replace(median=WEIGHT.median / len(sources)), part(training.state, "shifts")
     shifts = {name: _restored(stored.get(name), len(source.movable)) for name, source in sources.items()}
-    # A trend would claim what the relatives can explain.
-    terms = [each for each in training.surrogate.terms if each == "fidelity_bias"]
+    terms = training.surrogate.terms_with_related
     surrogate, state = training.surrogate.model_copy(update={"terms": terms}), part(training.state, "joint")
     jointly = replace(training, surrogate=surrogate, warp=own.warp, state=state)
     step = _most_probable(jointly)
@@ -141,7 +140,8 @@ def fit_with_relatives(
     if surrogate.hyperparameters == "slice":
         joint, own = (fit_gp(replace(jointly, kernels=step.kernels)), own) if borrows else (joint, fit_gp(training))
     state = own.state | {"joint": joint.state, "shifts": {name: each.tolist() for name, each in shifts.items()}}
-    return replace(joint if borrows else own, state=state), correlations
+    chosen = joint if borrows else own
+    return replace(chosen, state=state, description=chosen.description | {"borrows": borrows}), correlations
 
 
 def _most_probable(training: Training) -> Training:

@@ -10,7 +10,7 @@ from botorch.acquisition import AcquisitionFunction
 
 from nextpoint.engine.optim.ascent import ascend
 from nextpoint.space import Space
-from nextpoint.space.axes import Array, OneHot
+from nextpoint.space.axes import Array, Mask, OneHot
 
 # A grid with more values than this is climbed as if continuous before its neighbours are searched.
 FINE_GRID = 12
@@ -91,6 +91,11 @@ def maximize(
     return search.ranking()
 
 
+def smooth_columns(space: Space) -> Mask:
+    """Those of the free parameters that are continuous or finely stepped."""
+    return space.ordered & space.mask([axis for axis in space.free if (axis.size or np.inf) > FINE_GRID])
+
+
 class _Search:
     def __init__(
         self,
@@ -104,7 +109,7 @@ class _Search:
         self.acquisition, self.space, self.rng, self.tried, self.effort = acquisition, space, rng, tried, effort
         self.low = np.where(space.ordered, np.clip(box.low, 0, 1), 0) if box else np.zeros(space.width)
         self.high = np.where(space.ordered, np.clip(box.high, 0, 1), 1) if box else np.ones(space.width)
-        self.smooth = space.ordered & space.mask([axis for axis in space.free if (axis.size or np.inf) > FINE_GRID])
+        self.smooth = smooth_columns(space)
         self.seen = [Ranking(np.empty((0, space.width)), np.empty(0))]
 
     def scored(self, rows: Array) -> Ranking:
