@@ -44,13 +44,13 @@ def _edited(old: Definition, body: Edit) -> Definition:
 
 
 def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: Definition, past_values: Point) -> None:
-    past, stock = trials.every(tx, experiment), Reserve.of(tx, experiment)
+    past, reserved = trials.every(tx, experiment), Reserve.of(tx, experiment)
     kept = []
-    for row in stock.ready():
+    for row in reserved.ready():
         if row.revision is None:
             kept.append(row)
         else:
-            stock.delete(row)
+            reserved.delete(row)
     if past or kept:
         _check_past_still_counts(old, new, past_values)
     experiment.definition_json = new.model_dump_json()
@@ -68,7 +68,7 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
     for row in kept:
         _carry_over(row, new, past_values, "a queued point")
         if row.retry_of is not None and not is_inside(new, row.parameters):
-            stock.delete(row)
+            reserved.delete(row)
     experiment.exhausted = experiment.converged = False
     experiment.round_failures, experiment.round_error = 0, None
     # Ends a back-off, and fences off a round that works on the old definition.

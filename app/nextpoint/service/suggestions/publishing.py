@@ -42,13 +42,13 @@ def add_to_reserve(
     """Adds the answer's suggestions, drops what they crowd or replace, and holds some for the waiting asks."""
     from nextpoint.space import crowded
 
-    stock, waiting = Reserve.of(tx, experiment), {}
-    old = stock.ready()
-    for demand in stock.demands():
+    reserved, waiting = Reserve.of(tx, experiment), {}
+    old = reserved.ready()
+    for demand in reserved.demands():
         if demand.expires_at > tx.now:
             waiting[demand.id] = demand
         else:
-            stock.forget(demand)
+            reserved.forget(demand)
     definition = experiment.definition
     unseen = [row for row in old if row.id not in plan.pending_ids]
     # Of two points that were chosen in ignorance of each other, the newer model's stays.
@@ -82,10 +82,10 @@ def add_to_reserve(
         if row.revision is None or row.demand_id is not None:
             continue
         if row.tailored or (is_replaced and row in replaceable) or (room <= 0 and row.revision < plan.revision):
-            stock.delete(row)
+            reserved.delete(row)
         else:
             room -= 1
-    stock.add(new)
+    reserved.add(new)
 
 
 def _trials_since(tx: Transaction, experiment: ExperimentRow, plan: Plan) -> list[Point]:

@@ -46,14 +46,14 @@ def attempt(
     if not waiting:
         relatives.follow(tx, experiment)
     revision = waiting.revision if waiting else experiment.revision
-    stock = Reserve.of(tx, experiment)
-    demand = stock.demand(waiting.demand_id) if waiting else None
+    reserved = Reserve.of(tx, experiment)
+    demand = reserved.demand(waiting.demand_id) if waiting else None
 
     own = _resumable(tx, experiment, ask)
     revived = [trial for trial in own if trial.state == "abandoned"]
     places = budget.places(experiment, ask.count - len(own) + len(revived)) - len(revived)
     most = ask.count + len(revived)
-    offered = reserve.offered(stock.ready() if fixed else stock.first(most), demand, fixed)[:most]
+    offered = reserve.offered(reserved.ready() if fixed else reserved.first(most), demand, fixed)[:most]
     offers = [row for row in offered if row.retry_of not in {trial.id for trial in revived}]
     fresh = [row for row in offers if reserve.is_fresh(row, revision)]
 
@@ -61,7 +61,7 @@ def attempt(
     if len(fresh) < places and not reason:
         if demand is None:
             demand = DemandRow(experiment.id, places, fixed, revision, expires_at=tx.now + seconds_left + 1)
-            stock.add_demand(demand)
+            reserved.add_demand(demand)
         demand.count = places
         for row in fresh:
             row.demand_id = demand.id
@@ -78,7 +78,7 @@ def attempt(
     if reason and drawn and len(offers) < places:
         claim.fall_back(places - len(offers), fixed, reason, drawn)
     if demand:
-        stock.forget(demand)
+        reserved.forget(demand)
     if claim.trials and budget.room(experiment, 1) == 0:
         ledger.signal(tx, experiment)
     return _reply(tx, experiment, ask, fixed, own + claim.trials)
@@ -87,9 +87,9 @@ def attempt(
 def give_up(tx: Transaction, name: str, waiting: Waiting) -> None:
     """Frees what was held for an ask that has gone."""
     if experiment := experiments.find(tx, name, lock=True):
-        stock = Reserve.of(tx, experiment)
-        if demand := stock.demand(waiting.demand_id):
-            stock.forget(demand)
+        reserved = Reserve.of(tx, experiment)
+        if demand := reserved.demand(waiting.demand_id):
+            reserved.forget(demand)
         ledger.signal(tx, experiment)
 
 
