@@ -10,13 +10,14 @@ from pathlib import Path
 from benchmarks.race import curves, report
 from benchmarks.race.methods import METHODS
 from benchmarks.race.problems import PROBLEMS
-from benchmarks.race.runner import Job, run_missing
+from benchmarks.race.runner import GIVEN, Job, run_missing
 
 PEERS = ["ax", "optuna_gp", "optuna_tpe", "random"]
 
 
 def _parser() -> argparse.ArgumentParser:
     subset = argparse.ArgumentParser(add_help=False)
+    subset.add_argument("--suite", choices=["real", "synthetic"])
     subset.add_argument("--half", choices=["tune", "holdout"])
     subset.add_argument("--family", nargs="+", choices=sorted({each.family for each in PROBLEMS.values()}))
     subset.add_argument("--problems", nargs="+", choices=PROBLEMS, default=list(PROBLEMS), metavar="NAME")
@@ -29,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--label", help="the name to save under (default: the method's)")
     run.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     run.add_argument("--budget", type=int, default=100, help="evaluations per run")
+    run.add_argument("--given", choices=GIVEN, default="", help="what the user knows beforehand")
     run.add_argument("--out", type=Path, default=curves.KEPT, help="default: the curves kept in the project")
 
     compare = commands.add_parser("report", parents=[subset], help="print one label's regret over others'")
@@ -44,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
 def _run(options: argparse.Namespace, problems: list[str]) -> None:
     # Seed by seed, so that an interrupted race leaves a balanced set.
     jobs = [
-        Job(options.method, options.label or options.method, problem, seed, batch, options.budget)
+        Job(options.method, options.label or options.method, problem, seed, batch, options.budget, options.given)
         for seed in options.seeds
         for batch in options.batch
         for problem in problems
@@ -60,6 +62,8 @@ def _report(options: argparse.Namespace, problems: list[str]) -> None:
     for batch in options.batch:
         for at in options.at:
             report.print_ratios(options.label, runs, problems, batch=batch, at=at, by=options.by)
+        if options.suite == "real":
+            report.print_evaluations(options.label, runs, problems, batch=batch, by=options.by)
         if options.plot:
             options.plot.mkdir(parents=True, exist_ok=True)
             report.plot(runs, problems, batch=batch, path=options.plot / f"race-batch-{batch}.png")
@@ -71,6 +75,7 @@ def main(arguments: list[str] | None = None) -> None:
         name
         for name in options.problems
         if options.half in (None, PROBLEMS[name].half)
+        and options.suite in (None, PROBLEMS[name].suite)
         and (not options.family or PROBLEMS[name].family in options.family)
     ]
     (_run if options.command == "run" else _report)(options, problems)

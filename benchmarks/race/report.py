@@ -1,6 +1,8 @@
 """Tables and plots of saved runs."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,26 +10,34 @@ import numpy as np
 from benchmarks.markdown import print_table
 from benchmarks.race.curves import Runs
 from benchmarks.race.problems import PROBLEMS
-from benchmarks.race.statistics import compare, regret
+from benchmarks.race.statistics import compare, evaluations_to_match, regret
 
 GROUPINGS = {"half": "half", "family": "family", "problem": "name"}
-PLOTS_PER_ROW = 5
+PLOTS_PER_ROW, MATCHED_AT = 5, 50
 
 
 def print_ratios(label: str, runs: dict[str, Runs], problems: list[str], *, batch: int, at: int, by: list[str]) -> None:
-    """One label's regret over each other's: a column per label, a row per group of problems."""
+    title = f"Regret of {label} over each, {at} evaluations, {batch} at once"
+    _print(title, partial(compare, batch=batch, at=at), label, runs, problems, by)
+
+
+def print_evaluations(label: str, runs: dict[str, Runs], problems: list[str], *, batch: int, by: list[str]) -> None:
+    title = f"Evaluations that {label} needs to reach what each reaches in {MATCHED_AT}, {batch} at once"
+    _print(title, partial(evaluations_to_match, batch=batch, at=MATCHED_AT), label, runs, problems, by)
+
+
+def _print(
+    title: str, statistic: Callable[..., object], label: str, runs: dict[str, Runs], problems: list[str], by: list[str]
+) -> None:
+    """A column per other label, and a row per group of problems."""
     groups = defaultdict(list, {"all": problems})
     for grouping in by:
         for name in problems:
             groups[getattr(PROBLEMS[name], GROUPINGS[grouping])].append(name)
     others = [other for other in runs if other != label]
-    ratios = {
-        group: [compare(runs[label], runs[other], members, batch=batch, at=at) for other in others]
-        for group, members in groups.items()
-    }
-    rows = [[group, *(ratio or "" for ratio in row)] for group, row in ratios.items() if any(row)]
-    if rows:
-        print_table(f"Regret of {label} over each, {at} evaluations, {batch} at once", ["", *others], rows)
+    cells = {group: [statistic(runs[label], runs[other], of) for other in others] for group, of in groups.items()}
+    if rows := [[group, *(cell or "" for cell in row)] for group, row in cells.items() if any(row)]:
+        print_table(title, ["", *others], rows)
 
 
 def _longest(runs: Runs, problem: str, batch: int) -> set[tuple[str, int, int]]:

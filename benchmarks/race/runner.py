@@ -13,20 +13,35 @@ from filelock import FileLock, Timeout
 
 from benchmarks.race import curves
 from benchmarks.race.methods import Method, method_class
-from benchmarks.race.problems import PROBLEMS, Problem, UnavailableError
+from benchmarks.race.problems import PROBLEMS, Instance, Parameters, Problem, UnavailableError
+from benchmarks.race.problems.base import guessed, point_at
+
+GIVEN = ("fair_guess", "bad_guess", "descriptors")
 
 
-def run(kind: type[Method], problem: Problem, *, seed: int, budget: int, batch: int = 1) -> curves.Run:
+def _space(instance: Instance, given: str, seed: int) -> Parameters:
+    if given == "bad_guess":
+        # The worst of ten random points.
+        rows = np.random.default_rng([seed, 1]).random((10, len(instance.parameters)))
+        worst = max((point_at(instance.parameters, row) for row in rows), key=instance.true_value)
+        return guessed(instance.parameters, worst)
+    if given and given not in instance.informed:
+        raise UnavailableError(f"it has no {given}")
+    return instance.informed[given] if given else instance.parameters
+
+
+def run(kind: type[Method], problem: Problem, *, seed: int, budget: int, batch: int = 1, given: str = "") -> curves.Run:
     """Ask for `batch` points, tell them all, and repeat until `budget` have been evaluated.
 
-    A method that offers fewer is told those and asked again. A run that reaches the floor of a known optimum ends
-    there, since its regret can change no more.
+    A method that offers fewer is told those and asked again. A run that reaches the floor ends there, since its
+    regret can change no more. `given` names what the user knows beforehand.
     """
     instance = problem.instance(seed)
     noise = np.random.default_rng([seed, 0])
     values: list[float] = []
     start, evaluating = time.process_time(), 0.0
-    method = kind(instance.parameters, seed)
+    method = kind(_space(instance, given, seed), seed)
+    optimum = problem.best_known if instance.optimum is None else instance.optimum
     while len(values) < budget:
         # Always a whole batch, so that a short run is the beginning of a long one.
         trials = method.ask(batch)
@@ -38,7 +53,7 @@ def run(kind: type[Method], problem: Problem, *, seed: int, budget: int, batch: 
             evaluating += time.process_time() - before
             values.append(float(f"{value:.9g}"))
             method.tell(trial, measured)
-        if instance.optimum is not None and min(values) - instance.optimum <= problem.floor:
+        if min(values) - optimum <= problem.floor:
             values += [min(values)] * (budget - len(values))
     seconds = round(time.process_time() - start - evaluating, 2)
     versions = {package: version(package) for package in kind.packages}
@@ -53,6 +68,7 @@ class Job:
     seed: int
     batch: int
     budget: int
+    given: str = ""
 
 
 def run_missing(jobs: list[Job], folder: Path) -> None:
@@ -76,6 +92,6 @@ def _run_unless_saved(job: Job, folder: Path) -> None:
         return
     kind = method_class(job.method)
     with warnings.catch_warnings(action="ignore"):
-        result = run(kind, PROBLEMS[job.problem], seed=job.seed, budget=job.budget, batch=job.batch)
+        result = run(kind, PROBLEMS[job.problem], seed=job.seed, budget=job.budget, batch=job.batch, given=job.given)
     curves.save(folder, job.label, result)
     print(f"{title}: best {min(result.values):.6g} in {result.cpu_seconds:.1f} s", flush=True)

@@ -26,7 +26,7 @@ def local_minimum(instance, start, fixed=None):
 
 def test_every_family_is_in_both_equal_halves():
     tune, holdout = ([p.family for p in PROBLEMS.values() if p.half == half] for half in ("tune", "holdout"))
-    assert len(tune) == len(holdout) == 10
+    assert len(tune) == len(holdout) == 31
     assert set(tune) == set(holdout)
 
 
@@ -67,10 +67,17 @@ def test_mixed_bowls_reaches_its_optimum_and_goes_no_lower():
 
 @pytest.mark.parametrize(
     ("name", "size", "optimum"),
-    [("lda_on_grid", 288, 1266.167), ("direct_arylation", 1728, -100), ("crossed_barrel", 1188, -46.711)],
+    [
+        ("lda_on_grid", 288, 1266.167),
+        ("direct_arylation", 1728, -100),
+        ("crossed_barrel", 1188, -46.711),
+        ("buchwald_a", 792, -55.566),
+        ("buchwald_e", 792, -98.731),
+        ("mmli_opv", 2200, -14.271),
+    ],
 )
 def test_every_design_of_a_table_has_a_value_and_the_best_is_the_known_one(name, size, optimum):
-    shared_file(f"{name}.csv")
+    shared_file("real")
     instance = PROBLEMS[name].instance(0)
     Definition.model_validate({"name": name, "parameters": instance.parameters})
     values = [instance.true_value(point) for point in grid(instance.parameters)]

@@ -6,7 +6,7 @@ from benchmarks.race.__main__ import main
 from benchmarks.race.methods import method_class
 from benchmarks.race.problems import PROBLEMS
 from benchmarks.race.runner import run
-from benchmarks.race.statistics import compare, geometric_mean, regret
+from benchmarks.race.statistics import compare, evaluations_to_match, geometric_mean, regret
 
 
 def saved(problem, seed, values, batch=1):
@@ -35,6 +35,14 @@ def test_a_ratio_weighs_problems_equally_and_uses_only_runs_that_both_have():
     assert (ratio.mean, ratio.pairs) == (pytest.approx(np.sqrt(2 / 32)), 3)
     assert compare(ours, theirs, ["hartmann6"], batch=1, at=2).interval is None
     assert compare(ours, theirs, PROBLEMS, batch=1, at=3) is None
+
+
+def test_a_real_problem_is_compared_with_all_of_a_peers_seeds():
+    ours = by_key(saved("buchwald_a", 7, [32, 16, 8, 4]), saved("buchwald_e", 7, [32, 16, 8, 4]))
+    theirs = by_key(*(saved(name, seed, [last] * 4) for name, _, _ in ours for seed, last in enumerate([4, 25])))
+    assert compare(ours, theirs, PROBLEMS, batch=1, at=4).mean == pytest.approx(0.4)
+    assert str(evaluations_to_match(ours, theirs, PROBLEMS, batch=1, at=4)) == "3 (3 to 3)"
+    assert str(evaluations_to_match(theirs, ours, PROBLEMS, batch=1, at=4)).startswith("more")
 
 
 def test_the_interval_is_the_normal_one_and_repeating_seeds_does_not_narrow_it():

@@ -11,6 +11,8 @@ METHODS = {
     "ax": "ax_client:Ax",
     "optuna_gp": "optuna_samplers:OptunaGP",
     "optuna_tpe": "optuna_samplers:OptunaTPE",
+    "hebo": "hebo_optimizer:Hebo",
+    "baybe": "baybe_campaign:BayBE",
     "random": "optuna_samplers:RandomSearch",
     "botorch": "stock_botorch:StockBoTorch",
     "no_warp": "ablations:NoWarp",

@@ -28,8 +28,11 @@ class _Study:
         self._space = {parameter["name"]: _distribution(parameter) for parameter in parameters}
         self._ordinals = {each["name"]: each["values"] for each in parameters if each["type"] == "ordinal"}
 
+    def _trial(self) -> optuna.Trial:
+        return self._study.ask(self._space)
+
     def ask(self, count: int) -> dict[int, Point]:
-        trials = [self._study.ask(self._space) for _ in range(count)]
+        trials = [self._trial() for _ in range(count)]
         return {
             trial.number: trial.params | {name: values[trial.params[name]] for name, values in self._ordinals.items()}
             for trial in trials
@@ -49,7 +52,24 @@ class RandomSearch(_Study):
 
 
 class OptunaTPE(_Study):
+    """Asks for a conditional parameter only where it is active, as its users do.
+
+    The other peers get every parameter every time, since their models need a fixed space.
+    """
+
     sampler = optuna.samplers.TPESampler
+
+    def __init__(self, parameters: Parameters, seed: int) -> None:
+        super().__init__([each for each in parameters if "when" not in each], seed)
+        self._conditional = [each for each in parameters if "when" in each]
+
+    def _trial(self) -> optuna.Trial:
+        trial = super()._trial()
+        for each in self._conditional:
+            if all(trial.params[name] in values for name, values in each["when"].items()):
+                suggest = trial.suggest_int if each["type"] == "int" else trial.suggest_float
+                suggest(each["name"], each["low"], each["high"], log=each.get("log", False))
+        return trial
 
 
 class OptunaGP(_Study):

@@ -2,6 +2,9 @@
 
 from benchmarks.race.problems.base import Instance, Parameters, Point
 
+# From 840 and 1,800 evaluations of differential evolution. A run that beats one gets the floor.
+BEST_KNOWN = {"svr_diabetes": 0.476747, "boosting_cancer": 0.081969}
+
 
 def svr_diabetes(_seed: int) -> Instance:
     """Three-fold squared error of a support vector regressor, as a share of the target's variance."""
