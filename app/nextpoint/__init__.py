@@ -7,24 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextpoint.client import Client as Client
-    from nextpoint.client import Experiment as Experiment
-    from nextpoint.client import Trial as Trial
-    from nextpoint.client import read_definition as read_definition
-    from nextpoint.client.optuna import NextpointSampler as NextpointSampler
-    from nextpoint.client.optuna import import_study as import_study
     from nextpoint.engine.export import load_model as load_model
     from nextpoint.errors import NextpointError as NextpointError
+    from nextpoint_client import Client as Client
+    from nextpoint_client import Experiment as Experiment
+    from nextpoint_client import Trial as Trial
+    from nextpoint_client import read_definition as read_definition
+    from nextpoint_client.optuna import NextpointSampler as NextpointSampler
+    from nextpoint_client.optuna import import_study as import_study
 
 _HOMES = {
-    "Client": "nextpoint.client",
-    "Experiment": "nextpoint.client",
-    "Trial": "nextpoint.client",
-    "read_definition": "nextpoint.client",
-    "NextpointSampler": "nextpoint.client.optuna",
-    "import_study": "nextpoint.client.optuna",
+    "Client": "nextpoint_client",
+    "Experiment": "nextpoint_client",
+    "Trial": "nextpoint_client",
+    "read_definition": "nextpoint_client",
+    "NextpointSampler": "nextpoint_client.optuna",
+    "import_study": "nextpoint_client.optuna",
     "load_model": "nextpoint.engine.export",
-    "NextpointError": "nextpoint.errors",
+    "NextpointError": "nextpoint_client.errors",
 }
 
 

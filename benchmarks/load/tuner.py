@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.load.worker import Journal, Json, Worker
-from nextpoint.client.transport import Transport
 from nextpoint.errors import Conflict
+from nextpoint_client.transport import Transport
 
 STOP_FILE = "stop"
 DEFINITION = {

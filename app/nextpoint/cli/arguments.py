@@ -11,7 +11,7 @@ import typer
 from nextpoint.errors import Invalid
 
 if TYPE_CHECKING:
-    from nextpoint.client import Experiment
+    from nextpoint_client import Experiment
 
 # Lets -0.3 through as a result. A mistyped option then fails as a result that is no number.
 NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
@@ -89,7 +89,7 @@ def _value(text: str, choices: Collection[Any]) -> Any:
     if text.lower() in ("null", "none") and None in choices:
         return None
     if text.startswith("[") and any(isinstance(choice, list) for choice in choices):
-        from nextpoint.client.definitions import parse_yaml
+        from nextpoint_client.definitions import parse_yaml
 
         # YAML reads JSON, and also what is left of it once a shell has taken the quotes: [relu, tanh].
         with suppress(ValueError):

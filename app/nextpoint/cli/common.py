@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from nextpoint.client import Client, Experiment
+    from nextpoint_client import Client, Experiment
 
 Url = Annotated[
     str | None, typer.Option(envvar="NEXTPOINT_URL", help="The server.", show_default="http://127.0.0.1:8000")
@@ -32,7 +32,7 @@ class ExitCode(IntEnum):
 
 def connect(url: str | None) -> "Client":
     """The token comes from NEXTPOINT_TOKEN alone, since other users can read a command line."""
-    from nextpoint.client import Client
+    from nextpoint_client import Client
 
     return Client(url)
 

@@ -39,6 +39,6 @@ def import_optuna(
     url: Url = None,
 ) -> None:
     """Copy an Optuna study's finished trials into an experiment. A repeat adds what is new."""
-    from nextpoint.client.optuna.importing import import_study, load_study
+    from nextpoint_client.optuna.importing import import_study, load_study
 
     print_status(import_study(load_study(storage, study), connect(url), name).status(), as_json)

@@ -21,7 +21,7 @@ from nextpoint.cli.common import (
 from nextpoint.errors import Invalid
 
 if TYPE_CHECKING:
-    from nextpoint.client import Status
+    from nextpoint_client import Status
 
 app = typer.Typer()
 
@@ -34,7 +34,7 @@ def create(
     url: Url = None,
 ) -> None:
     """Create an experiment, or join it if it exists with this definition."""
-    from nextpoint.client import read_definition
+    from nextpoint_client import read_definition
 
     fields: dict[str, Any] = read_definition(file) | ({"name": name} if name else {})
     for required in ("name", "parameters"):
@@ -81,7 +81,7 @@ def edit(
     url: Url = None,
 ) -> None:
     """Change an experiment's definition. Past results still count."""
-    from nextpoint.client.definitions import parse_yaml, read_definition
+    from nextpoint_client.definitions import parse_yaml, read_definition
 
     fields = read_definition(file) if file else {}
     fields.pop("name", None)

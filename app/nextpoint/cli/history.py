@@ -22,8 +22,8 @@ from nextpoint.cli.common import (
 from nextpoint.cli.wording import for_command_line
 
 if TYPE_CHECKING:
-    from nextpoint.client import Trial
-    from nextpoint.client.readings import Queued
+    from nextpoint_client import Trial
+    from nextpoint_client.readings import Queued
 
 app = typer.Typer()
 

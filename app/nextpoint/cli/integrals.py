@@ -18,7 +18,7 @@ from nextpoint.cli.common import (
 from nextpoint.cli.readings import note_staleness
 
 if TYPE_CHECKING:
-    from nextpoint.client.integrals import IntegralReport
+    from nextpoint_client.integrals import IntegralReport
 
 app = typer.Typer()
 

@@ -20,8 +20,8 @@ from nextpoint.cli.common import (
 from nextpoint.cli.history import print_trials
 
 if TYPE_CHECKING:
-    from nextpoint.client import Best
-    from nextpoint.client.readings import Freshness
+    from nextpoint_client import Best
+    from nextpoint_client.readings import Freshness
 
 app = typer.Typer()
 

@@ -25,7 +25,7 @@ from nextpoint.cli.history import print_trials
 from nextpoint.cli.template import Template
 
 if TYPE_CHECKING:
-    from nextpoint.client import Experiment, Trial
+    from nextpoint_client import Experiment, Trial
 
 app = typer.Typer()
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from nextpoint.client import Client
 from nextpoint.demo import formulas, network
+from nextpoint_client import Client
 
 STEPS = {
     "Tuning a small network on four workers": network.tune,

@@ -3,7 +3,7 @@
 import math
 import random
 
-from nextpoint.client import Client
+from nextpoint_client import Client
 
 POINTS = [(-1.0, -0.4), (-0.6, 0.1), (-0.2, 0.0), (0.2, 0.9), (0.6, 0.7), (1.0, 1.5)]
 NOISE = 0.6

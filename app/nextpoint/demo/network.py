@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpoint.client import Client, Trial
+from nextpoint_client import Client, Trial
 
 Array = NDArray[Any]
 

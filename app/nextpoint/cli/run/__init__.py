@@ -59,7 +59,7 @@ def run(
     from nextpoint.cli.readings import print_best
     from nextpoint.cli.run.crew import Crew
     from nextpoint.cli.run.job import Job
-    from nextpoint.client.experiment import default_worker
+    from nextpoint_client.experiment import default_worker
 
     if resume and not worker:
         raise typer.BadParameter("--resume needs --worker, the name that the earlier run had")

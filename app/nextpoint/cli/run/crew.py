@@ -11,8 +11,8 @@ import typer
 from nextpoint.cli.common import note, shown
 from nextpoint.cli.run.child import POLL_SECONDS, Reaper
 from nextpoint.cli.run.job import Job
-from nextpoint.client import Trial
 from nextpoint.errors import NextpointError
+from nextpoint_client import Trial
 
 Stream = Generator[Trial, None, None]
 

@@ -13,8 +13,8 @@ from nextpoint.cli.run.child import Child, Reaper
 from nextpoint.cli.run.output import Printed
 from nextpoint.cli.run.submission import Submission
 from nextpoint.cli.template import Template
-from nextpoint.client import Status, Trial
 from nextpoint.errors import Conflict, Invalid
+from nextpoint_client import Status, Trial
 
 # Someone else ended the command, as a scheduler does, which says nothing against its parameters.
 _ENDED_FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)

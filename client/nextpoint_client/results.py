@@ -1,14 +1,16 @@
 """From what a user's function returns to the fields of a tell or a report."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, Union
 
-from nextpoint.client.link import Link
-from nextpoint.client.readings import Status
-from nextpoint.errors import Invalid
+from nextpoint_client.errors import Invalid
+from nextpoint_client.link import Link
+from nextpoint_client.readings import Status
 
-Result = SupportsFloat | Mapping[str, Any] | Sequence[SupportsFloat]
+Result = Union[SupportsFloat, Mapping[str, Any], Sequence[SupportsFloat]]
 """One number, metrics by name, or a number for each objective in order. NumPy and torch values count as numbers."""
 
 
@@ -17,13 +19,13 @@ def measured(link: Link, result: Result | None, field: str = "value") -> dict[st
     result = _unwrapped(result)
     if result is None:
         return {}
-    if isinstance(result, list | tuple):
+    if isinstance(result, (list, tuple)):
         names = Status.parse(link.call("GET")).objective_names
         if len(result) != len(names):
             raise Invalid(
                 f"got {len(result)} numbers for the objectives {', '.join(names)}; give one {field} for each, in order"
             )
-        result = dict(zip(names, result, strict=True))
+        result = dict(zip(names, result))
     if hasattr(result, "items"):
         return {"values": {name: _number(value) for name, value in result.items()}}
     return {"value": result}

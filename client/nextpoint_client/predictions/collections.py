@@ -1,11 +1,13 @@
 """`client.predictions`, `client.calibrators` and `client.conformal`. Keyword arguments are those of the routes."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
-from nextpoint.client.predictions import replies
-from nextpoint.client.predictions.rows import Rows, request_body
-from nextpoint.client.transport import Transport, given, route
+from nextpoint_client.predictions import replies
+from nextpoint_client.predictions.rows import Rows, request_body
+from nextpoint_client.transport import Transport, given, route
 
 # As long as the server lets one job run.
 JOB_SECONDS = 900.0

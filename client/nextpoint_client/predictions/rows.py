@@ -1,10 +1,12 @@
 """A model's outputs as a request body."""
 
+from __future__ import annotations
+
 import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Union, runtime_checkable
 
 # From this many values on, JSON is much slower than npz.
 _MANY_VALUES = 20_000
@@ -17,13 +19,13 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Rows = str | os.PathLike[str] | bytes | Frame | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Rows = Union[str, os.PathLike[str], bytes, Frame, Mapping[str, Any], Sequence[Mapping[str, Any]]]
 """A file by its path or its bytes, a data frame, arrays by name, or records."""
 
 
 def request_body(rows: Rows | None) -> dict[str, Any]:
     """Arguments for `Transport.request`."""
-    if isinstance(rows, str | os.PathLike):
+    if isinstance(rows, (str, os.PathLike)):
         return {"content": Path(rows)}
     if isinstance(rows, bytes):
         return {"content": rows}

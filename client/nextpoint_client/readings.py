@@ -1,13 +1,14 @@
 """Replies about an experiment and its model. The OpenAPI schema describes each field."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
 from datetime import datetime
 from typing import Any
 
-from nextpoint.client.replies import Point, Reply, Value
+from nextpoint_client.replies import Point, Reply, Value, reply
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Counts(Reply):
     running: int
     completed: int
@@ -17,14 +18,14 @@ class Counts(Reply):
     discarded: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Advice(Reply):
     stop: bool
     reason: str
     expected_improvement: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Status(Reply):
     """An experiment's current definition, and how far it has come. `raw` holds the method settings too."""
 
@@ -64,13 +65,13 @@ class Status(Reply):
         return list(dict.fromkeys(self.objective_names + [rule["metric"] for rule in self.outcome_constraints]))
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Freshness(Reply):
     observations_seen: int
     stale: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Prediction(Reply):
     mean: float
     std: float
@@ -78,19 +79,19 @@ class Prediction(Reply):
     upper: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Predictions(Freshness):
     predictions: list[dict[str, Prediction]]
     level: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Recommendation(Reply):
     parameters: Point
     predictions: dict[str, Prediction]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Scorecard(Reply):
     """`raw` holds the coverage at other levels, and each point."""
 
@@ -103,7 +104,7 @@ class Scorecard(Reply):
     calibration_error: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class ModelCalibration(Reply):
     level: float
     forecasts: Scorecard | None
@@ -112,7 +113,7 @@ class ModelCalibration(Reply):
     leave_one_out: Scorecard | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class FidelityEffect(Reply):
     value: Value
     bias: float
@@ -120,7 +121,7 @@ class FidelityEffect(Reply):
     cost: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class ModelReport(Freshness):
     kind: str | None
     kernel: str | None
@@ -135,7 +136,7 @@ class ModelReport(Freshness):
     calibration: dict[str, ModelCalibration]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Importance(Freshness):
     """Each field is by objective, then by parameter."""
 
@@ -144,7 +145,7 @@ class Importance(Freshness):
     main_effects: dict[str, dict[str, float]]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class AcquisitionValues(Freshness):
     acquisition: str
     values: list[float]
@@ -152,20 +153,20 @@ class AcquisitionValues(Freshness):
     quantities: list[float] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class OptimumSample(Reply):
     parameters: Point
     value: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class OptimumValue(Reply):
     mean: float
     lower: float
     upper: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Optimum(Freshness):
     objective: str
     samples: list[OptimumSample]
@@ -174,19 +175,19 @@ class Optimum(Freshness):
     entropy_by_parameter: dict[str, float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Progress(Reply):
     step: int
     values: dict[str, float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Curve(Reply):
     trial: int
     reports: list[Progress]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Queued(Reply):
     id: int
     parameters: Point

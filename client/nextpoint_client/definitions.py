@@ -1,14 +1,16 @@
 """Experiment definitions from JSON, YAML and TOML files."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
-import tomllib
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from nextpoint.errors import Invalid
+from nextpoint_client.errors import Invalid
 
 
 def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -61,6 +63,11 @@ def _parse_json(source: bytes) -> Any:
 
 
 def _parse_toml(source: bytes) -> Any:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
     return tomllib.loads(source.decode("utf-8-sig"))
 
 

@@ -1,15 +1,20 @@
 """The way in: a server, and the resources on it."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from nextpoint.client.experiment import BULK_SECONDS, Experiment
-from nextpoint.client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
-from nextpoint.client.predictions.replies import Bootstrap
-from nextpoint.client.readings import Status
-from nextpoint.client.transport import Transport, given, route
+from nextpoint_client.experiment import BULK_SECONDS, Experiment
+from nextpoint_client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
+from nextpoint_client.predictions.replies import Bootstrap
+from nextpoint_client.readings import Status
+from nextpoint_client.transport import Transport, given, route
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Client:

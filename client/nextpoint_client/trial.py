@@ -1,19 +1,24 @@
 """A trial: what the server said of it, and the ways to finish it."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from types import TracebackType
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
-from nextpoint.client import results
-from nextpoint.client.link import Link
-from nextpoint.client.readings import Freshness, Prediction, Progress, Recommendation
-from nextpoint.client.replies import Point, Reply
-from nextpoint.client.results import Result
-from nextpoint.client.transport import given, log
-from nextpoint.errors import Conflict, NextpointError
+from nextpoint_client import results
+from nextpoint_client.errors import Conflict, NextpointError
+from nextpoint_client.link import Link
+from nextpoint_client.readings import Freshness, Prediction, Progress, Recommendation
+from nextpoint_client.replies import Point, Reply, reply
+from nextpoint_client.results import Result
+from nextpoint_client.transport import given, log
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 Outside = Literal["refuse", "keep"]
 
@@ -23,7 +28,7 @@ REASON_LENGTH = 2_000
 FAREWELL_SECONDS = 2
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Superseded(Reply):
     """What a trial held before a correction."""
 
@@ -37,7 +42,7 @@ class Superseded(Reply):
     reason: str | None
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@reply(repr=False)
 class Trial(Reply):
     """The fields are a snapshot: the methods that change a trial return a new one.
 
@@ -110,7 +115,7 @@ class Trial(Reply):
         state: Literal["completed", "failed", "abandoned", "stopped"] | None = None,
         reason: str | None = None,
         zero: bool | None = None,
-    ) -> "Trial":
+    ) -> Trial:
         """Stores the result. NaN or infinity in an objective or a constrained metric tells `failed`.
 
         `parameters` are the values really used, where they differ from the suggestion.
@@ -126,11 +131,11 @@ class Trial(Reply):
                 error.add_note(f"The result of trial {self.id} was {result}")
             raise
 
-    def fail(self, reason: str | None = None) -> "Trial":
+    def fail(self, reason: str | None = None) -> Trial:
         """The parameters are bad, and the model learns that."""
         return self.tell(state="failed", reason=reason)
 
-    def abandon(self, reason: str | None = None) -> "Trial":
+    def abandon(self, reason: str | None = None) -> Trial:
         """Gives the point back, to be offered again. The model learns nothing."""
         return self._finish(given(state="abandoned", reason=_brief(reason)), retry_seconds=FAREWELL_SECONDS)
 
@@ -144,11 +149,11 @@ class Trial(Reply):
             self._link.release(self.id)
         return bool(stop)
 
-    def heartbeat(self) -> "Trial":
+    def heartbeat(self) -> Trial:
         """Renews the lease."""
         return self._changed(self._link.call("POST", "trials", self.id, "heartbeat", keyed=False))
 
-    def reload(self) -> "Trial":
+    def reload(self) -> Trial:
         """The trial as it is now. If another process has told it, this one stops renewing its lease."""
         reply = self._link.call("GET", "trials", self.id)
         if reply["state"] != "running":
@@ -166,7 +171,7 @@ class Trial(Reply):
         outside: Outside | None = None,
         state: Literal["completed", "failed", "stopped", "discarded"] | None = None,
         reason: str | None = None,
-    ) -> "Trial":
+    ) -> Trial:
         """Changes a finished trial on purpose. What it held stays on record, in `corrections`."""
         body = results.measured(self._link, result) | given(
             sem=results.standard_errors(self._link, sem),
@@ -178,20 +183,20 @@ class Trial(Reply):
         )
         return self._changed(self._link.call("PATCH", "trials", self.id, body=body, query={"outside": outside}))
 
-    def discard(self, reason: str | None = None) -> "Trial":
+    def discard(self, reason: str | None = None) -> Trial:
         """Takes a finished trial out of the model and of `best`."""
         return self.correct(state="discarded", reason=reason)
 
-    def _finish(self, body: dict[str, Any], **options: Any) -> "Trial":
+    def _finish(self, body: dict[str, Any], **options: Any) -> Trial:
         reply = self._link.call("POST", "trials", self.id, "tell", body=body, **options)
         self._link.release(self.id)
         return self._changed(reply)
 
-    def _changed(self, reply: dict[str, Any]) -> "Trial":
+    def _changed(self, reply: dict[str, Any]) -> Trial:
         return Trial.parse(reply, _link=self._link, _lease_seconds=self._lease_seconds)
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Asked(Reply):
     """Fewer trials than were asked for come with `retry_after` (seconds) or `done`.
 
@@ -203,7 +208,7 @@ class Asked(Reply):
     retry_after: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class RowMatch(Reply):
     """What became of a table's row: `effect` is told, added, unchanged or skipped."""
 
@@ -213,7 +218,7 @@ class RowMatch(Reply):
     matched_by: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Imported(Reply):
     """`rows` say how each row of a table was matched to a trial. `notices` say so in words, and how it was read."""
 
@@ -222,7 +227,7 @@ class Imported(Reply):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Best(Freshness):
     observed: Trial | None
     recommended: Recommendation | None

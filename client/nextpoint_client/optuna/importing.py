@@ -1,5 +1,7 @@
 """Bringing an existing study over."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,10 @@ from optuna.storages.journal import JournalFileBackend
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from nextpoint.client.client import Client
-from nextpoint.client.experiment import Experiment
-from nextpoint.client.optuna.mirror import Mirror
-from nextpoint.errors import Invalid, NotFound
+from nextpoint_client.client import Client
+from nextpoint_client.errors import Invalid, NotFound
+from nextpoint_client.experiment import Experiment
+from nextpoint_client.optuna.mirror import Mirror
 
 SQLITE_HEADER = b"SQLite format 3\0"
 

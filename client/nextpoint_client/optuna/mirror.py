@@ -1,5 +1,7 @@
 """The experiment that stands for a study: its definition follows the objective, and it gets every finished trial."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -7,11 +9,12 @@ from typing import Any
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
-from nextpoint.client.client import Client
-from nextpoint.client.optuna import limits, results
-from nextpoint.client.optuna.conditions import Sighting, active, with_conditions
-from nextpoint.client.optuna.results import CONSTRAINT_PREFIX, Key, key_of, sighting_of
-from nextpoint.client.optuna.space import (
+from nextpoint_client.client import Client
+from nextpoint_client.errors import Conflict, Forbidden, Invalid, NotFound
+from nextpoint_client.optuna import limits, results
+from nextpoint_client.optuna.conditions import Sighting, active, with_conditions
+from nextpoint_client.optuna.results import CONSTRAINT_PREFIX, Key, key_of, sighting_of
+from nextpoint_client.optuna.space import (
     AGREEING_TRIALS,
     Parameter,
     SearchSpace,
@@ -21,9 +24,8 @@ from nextpoint.client.optuna.space import (
     stand_ins,
     with_ranges,
 )
-from nextpoint.client.readings import Status
-from nextpoint.client.transport import encode, given, log
-from nextpoint.errors import Conflict, Forbidden, Invalid, NotFound
+from nextpoint_client.readings import Status
+from nextpoint_client.transport import encode, given, log
 
 FINISHED = (TrialState.COMPLETE, TrialState.PRUNED, TrialState.FAIL)
 # Another process may change the definition between our reading it and our tell.
@@ -104,7 +106,7 @@ class Mirror:
         directions = [direction.name.lower() for direction in self._study.directions]
         unnamed = ["value"] if len(directions) == 1 else [f"value_{index}" for index in range(len(directions))]
         names = self._study.metric_names or unnamed
-        objectives = [{"name": name, "direction": each} for name, each in zip(names, directions, strict=True)]
+        objectives = [{"name": name, "direction": each} for name, each in zip(names, directions)]
         fields = {"objectives": objectives, **self._settings, **fields}
         return self._client.create_experiment(self.experiment.name, **fields).status()
 

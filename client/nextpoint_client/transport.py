@@ -1,5 +1,7 @@
 """HTTP for the client: retries, idempotency keys and pages."""
 
+from __future__ import annotations
+
 import json
 import logging
 import os
@@ -17,8 +19,7 @@ from urllib.parse import quote
 import httpx
 import tenacity
 
-from nextpoint import errors
-from nextpoint.client import refusals
+from nextpoint_client import errors, refusals
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RETRY_SECONDS = 600.0
@@ -63,7 +64,7 @@ def given(**fields: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy, pandas, torch and JAX, scalars included
         return value.tolist()
-    if isinstance(value, Decimal | Fraction):
+    if isinstance(value, (Decimal, Fraction)):
         return float(value)
     if hasattr(value, "isoformat"):  # As YAML and TOML read 2026-01-31.
         return value.isoformat()
@@ -150,7 +151,7 @@ class Transport:
         keyed: bool | str = True,
         retry_seconds: float | None = None,
     ) -> httpx.Response:
-        """One operation, repeated through passing failures. A refusal raises its `nextpoint.errors` class.
+        """One operation, repeated through passing failures. A refusal raises its `nextpoint_client.errors` class.
 
         `body` is sent as JSON, `content` as it is. `wait` is how much longer than usual the reply may take.
         `keyed=False` leaves out the Idempotency-Key, for a POST that stores nothing; a string is the key itself.

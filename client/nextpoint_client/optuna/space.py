@@ -1,21 +1,23 @@
 """Optuna's distributions as nextpoint's parameters, and values between the two."""
 
+from __future__ import annotations
+
 import json
 import math
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Union
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from nextpoint.client.optuna import limits
-from nextpoint.client.readings import Status
-from nextpoint.client.replies import Point, Value
+from nextpoint_client.optuna import limits
+from nextpoint_client.readings import Status
+from nextpoint_client.replies import Point, Value
 
 Parameter = dict[str, Any]
 Space = dict[str, Parameter]
 """Parameters by name, as a definition has them."""
-SearchSpace = Mapping[str, BaseDistribution] | Sequence[Mapping[str, Any]]
+SearchSpace = Union[Mapping[str, BaseDistribution], Sequence[Mapping[str, Any]]]
 
 # A range that the latest trials agree on is the objective's own. One that varies depends on other parameters.
 AGREEING_TRIALS = 3
@@ -43,11 +45,11 @@ def _unwrapped(value: Any) -> Any:
 
 def _as_json(value: Any, depth: int) -> Value:
     value = _unwrapped(value)
-    if value is None or (isinstance(value, int | float) and abs(value) <= limits.BOUND):
+    if value is None or (isinstance(value, (int, float)) and abs(value) <= limits.BOUND):
         return value
     if isinstance(value, str) and limits.is_storable(value, limits.TEXT):
         return value
-    if isinstance(value, list | tuple) and depth < limits.LIST_DEPTH:
+    if isinstance(value, (list, tuple)) and depth < limits.LIST_DEPTH:
         return [_as_json(item, depth + 1) for item in value]
     raise TypeError(value)
 
@@ -86,13 +88,13 @@ def parameter_of(name: str, distribution: BaseDistribution, held: Parameter | No
         values = _distinct(labels)
         named = [
             each
-            for each, choice in zip(labels, distribution.choices, strict=True)
+            for each, choice in zip(labels, distribution.choices)
             if isinstance(each, str) and not (isinstance(choice, str) and each == choice)
         ]
         if len(values) > limits.CHOICES or len(set(named)) < len(named):
             return None
         return {"name": name, "type": "categorical", "values": values}
-    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    assert isinstance(distribution, (FloatDistribution, IntDistribution))
     kind, bound = ("int", limits.INTEGER) if isinstance(distribution, IntDistribution) else ("float", limits.BOUND)
     if max(-distribution.low, distribution.high) > bound:
         return None
@@ -106,7 +108,7 @@ def value_in(distribution: BaseDistribution, suggested: Value) -> Any:
         for choice in distribution.choices:
             if same(label(choice, {"values": [suggested]}), suggested):
                 return choice
-    elif isinstance(suggested, int | float) and distribution._contains(suggested):
+    elif isinstance(suggested, (int, float)) and distribution._contains(suggested):
         return int(suggested) if isinstance(distribution, IntDistribution) else float(suggested)
     raise LookupError(suggested)
 

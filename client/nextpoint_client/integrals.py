@@ -1,12 +1,12 @@
 """Replies about an integral. The OpenAPI schema describes each field."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-from nextpoint.client.readings import Freshness
-from nextpoint.client.replies import Reply
+from nextpoint_client.readings import Freshness
+from nextpoint_client.replies import Reply, reply
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Estimate(Reply):
     """A field is None before the third result, and where a float cannot hold it."""
 
@@ -21,7 +21,7 @@ class Estimate(Reply):
     relative_error: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Expectation(Reply):
     mean: float
     std: float
@@ -30,7 +30,7 @@ class Expectation(Reply):
     posterior_std: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class IntegralReport(Estimate, Freshness):
     converged: bool
     expectations: dict[str, Expectation]

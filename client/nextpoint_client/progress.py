@@ -1,10 +1,12 @@
 """The progress bar of `Experiment.optimize`."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from nextpoint.client.readings import Status
+from nextpoint_client.readings import Status
 
 # Quick evaluations should not wait on a status request each.
 STATUS_SECONDS = 0.5

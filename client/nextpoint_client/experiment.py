@@ -1,5 +1,7 @@
 """One experiment on a server."""
 
+from __future__ import annotations
+
 import inspect
 import itertools
 import os
@@ -10,10 +12,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
 
-from nextpoint.client.integrals import IntegralReport
-from nextpoint.client.link import Link
-from nextpoint.client.progress import progress_bar
-from nextpoint.client.readings import (
+from nextpoint_client.errors import Invalid, NextpointError
+from nextpoint_client.integrals import IntegralReport
+from nextpoint_client.link import Link
+from nextpoint_client.progress import progress_bar
+from nextpoint_client.readings import (
     AcquisitionValues,
     Curve,
     Importance,
@@ -23,10 +26,9 @@ from nextpoint.client.readings import (
     Queued,
     Status,
 )
-from nextpoint.client.results import Result
-from nextpoint.client.transport import Transport, given, log
-from nextpoint.client.trial import Asked, Best, Imported, Outside, Trial
-from nextpoint.errors import Invalid, NextpointError
+from nextpoint_client.results import Result
+from nextpoint_client.transport import Transport, given, log
+from nextpoint_client.trial import Asked, Best, Imported, Outside, Trial
 
 LEASE_SECONDS = 60.0
 WAIT_SECONDS = 30.0
@@ -199,7 +201,7 @@ class Experiment:
         source: dict[str, Any]
         if isinstance(observations, bytes):
             source = {"content": observations}
-        elif isinstance(observations, str | os.PathLike):
+        elif isinstance(observations, (str, os.PathLike)):
             source = {"content": Path(observations)}
         else:
             source = {"body": {"observations": _listed(observations)}}

@@ -1,5 +1,7 @@
 """An Optuna sampler whose suggestions come from a nextpoint server."""
 
+from __future__ import annotations
+
 import copy
 import threading
 import time
@@ -12,15 +14,15 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from nextpoint.client.client import Client
-from nextpoint.client.experiment import LEASE_SECONDS, WAIT_SECONDS, default_worker
-from nextpoint.client.optuna.importing import experiment_name
-from nextpoint.client.optuna.mirror import Mirror
-from nextpoint.client.optuna.space import SearchSpace, label, space_of, value_in
-from nextpoint.client.replies import Point
-from nextpoint.client.transport import given, log
-from nextpoint.client.trial import Trial
-from nextpoint.errors import Invalid
+from nextpoint_client.client import Client
+from nextpoint_client.errors import Invalid
+from nextpoint_client.experiment import LEASE_SECONDS, WAIT_SECONDS, default_worker
+from nextpoint_client.optuna.importing import experiment_name
+from nextpoint_client.optuna.mirror import Mirror
+from nextpoint_client.optuna.space import SearchSpace, label, space_of, value_in
+from nextpoint_client.replies import Point
+from nextpoint_client.transport import given, log
+from nextpoint_client.trial import Trial
 
 
 class _Running(NamedTuple):

@@ -1,17 +1,19 @@
 """A finished Optuna trial as the fields of a tell."""
 
+from __future__ import annotations
+
 import json
 import math
-from datetime import UTC
+from datetime import timezone
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from nextpoint.client.optuna import limits
-from nextpoint.client.optuna.conditions import Sighting
-from nextpoint.client.optuna.space import Space, label
-from nextpoint.client.readings import Status
-from nextpoint.client.trial import Trial
+from nextpoint_client.optuna import limits
+from nextpoint_client.optuna.conditions import Sighting
+from nextpoint_client.optuna.space import Space, label
+from nextpoint_client.readings import Status
+from nextpoint_client.trial import Trial
 
 CONSTRAINT_PREFIX = "constraint_"
 # The rest is for the trial's origin.
@@ -22,7 +24,7 @@ Key = tuple[int, str]
 
 
 def key_of(trial: FrozenTrial) -> Key:
-    return trial.number, trial.datetime_start.astimezone(UTC).isoformat() if trial.datetime_start else ""
+    return trial.number, trial.datetime_start.astimezone(timezone.utc).isoformat() if trial.datetime_start else ""
 
 
 def sighting_of(trial: FrozenTrial, space: Space) -> Sighting:
@@ -32,11 +34,11 @@ def sighting_of(trial: FrozenTrial, space: Space) -> Sighting:
 
 def recorded(trial: Trial) -> tuple[Key, Sighting] | None:
     """The Optuna trial behind one on the server, if there is one."""
-    match trial.metadata.get("optuna"):
-        case {"number": number, "started": started, "suggested": names}:
-            point = {name: trial.parameters[name] for name in names if name in trial.parameters}
-            return (number, started), Sighting(point, trial.state == "completed")
-    return None
+    noted = trial.metadata.get("optuna")
+    if not (isinstance(noted, dict) and noted.keys() >= {"number", "started", "suggested"}):
+        return None
+    point = {name: trial.parameters[name] for name in noted["suggested"] if name in trial.parameters}
+    return (noted["number"], noted["started"]), Sighting(point, trial.state == "completed")
 
 
 def outcome(trial: FrozenTrial, study: str, status: Status) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def outcome(trial: FrozenTrial, study: str, status: Status) -> dict[str, Any]:
     number, started = key_of(trial)
     origin = {"study": study, "number": number, "started": started, "suggested": list(trial.params)}
     fields = {"metadata": _user_attrs(trial) | {"optuna": json.loads(_as_utf8(origin))}}
-    values = dict(zip(status.objective_names, trial.values or (), strict=False))
+    values = dict(zip(status.objective_names, trial.values or ()))
     if trial.state == TrialState.FAIL:
         return fields | {"state": "failed", "reason": "Optuna's trial failed"}
     if trial.state == TrialState.PRUNED:
@@ -80,7 +82,7 @@ def _as_utf8(value: Any) -> bytes:
 
 def _depth(value: Any) -> int:
     depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, dict | list)]:
+    while level := [each for each in level if isinstance(each, (dict, list))]:
         depth += 1
         level = [item for each in level for item in (each.values() if isinstance(each, dict) else each)]
     return depth

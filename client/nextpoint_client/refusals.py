@@ -5,7 +5,7 @@ from typing import Any
 
 import httpx
 
-from nextpoint.errors import Fault, NextpointError
+from nextpoint_client.errors import Fault, NextpointError
 
 _ERRORS = {error.status: error for error in NextpointError.__subclasses__()}
 
@@ -23,10 +23,10 @@ def error_of(response: httpx.Response, url: str) -> NextpointError:
 
 def is_nextpoints(response: httpx.Response) -> bool:
     """RFC 9457 makes every field optional, and other servers give `errors` other shapes."""
-    match _problem(response):
-        case {"detail": str(), "errors": list(faults)}:
-            return all(isinstance(fault, dict) and fault.keys() >= {"pointer", "detail"} for fault in faults)
-    return False
+    problem = _problem(response)
+    if not (isinstance(problem.get("detail"), str) and isinstance(problem.get("errors"), list)):
+        return False
+    return all(isinstance(fault, dict) and fault.keys() >= {"pointer", "detail"} for fault in problem["errors"])
 
 
 def _problem(response: httpx.Response) -> dict[str, Any]:

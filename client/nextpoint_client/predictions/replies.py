@@ -1,19 +1,20 @@
 """Replies about predictions. The OpenAPI schema describes each field."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
 from datetime import datetime
 from typing import Any
 
-from nextpoint.client.replies import Reply
+from nextpoint_client.replies import Reply, reply
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Interval(Reply):
     lower: float
     upper: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Stored(Reply):
     name: str
     uid: str
@@ -24,7 +25,7 @@ class Stored(Reply):
     updated_at: datetime
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Upload(Stored):
     format: str
     dropped: int
@@ -34,7 +35,7 @@ class Upload(Stored):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Bin(Reply):
     low: float
     high: float
@@ -45,21 +46,21 @@ class Bin(Reply):
     upper: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Level(Interval):
     nominal: float
     coverage: float
     mean_width: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Noise(Reply):
     expected: float
     upper: float
     p_value: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Scores(Reply):
     """Those that the predictions do not support are None."""
 
@@ -68,7 +69,7 @@ class Scores(Reply):
     summary: str
     noise: Noise | None
     intervals: dict[str, Interval] | None
-    groups: dict[str, "Scores"] | None
+    groups: dict[str, Scores] | None
 
     accuracy: float | None
     ece: float | None
@@ -93,26 +94,26 @@ class Scores(Reply):
     levels: list[Level] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Source(Reply):
     name: str
     uid: str
     version: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class FitSummary(Stored):
     predictions: Source
     summary: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Calibration(Reply):
     method: str
     parameters: dict[str, Any]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Calibrator(FitSummary, Calibration):
     classes: list[str] | None
     before: Scores
@@ -123,7 +124,7 @@ class Calibrator(FitSummary, Calibration):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Calibrated(Reply):
     version: int
     classes: list[str] | None
@@ -135,7 +136,7 @@ class Calibrated(Reply):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Evaluation(Reply):
     version: int
     holds: bool
@@ -143,25 +144,25 @@ class Evaluation(Reply):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class CalibratorEvaluation(Evaluation):
     before: Scores
     after: Scores
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Threshold(Reply):
     rows: int
     rank: int
     threshold: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Guarantee(Interval):
     assumes: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class ConformalPredictor(FitSummary):
     alpha: float
     score: str
@@ -182,7 +183,7 @@ class ConformalPredictor(FitSummary):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class ConformalPredictions(Reply):
     version: int
     sets: list[list[str]] | None
@@ -193,7 +194,7 @@ class ConformalPredictions(Reply):
     notices: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Coverage(Reply):
     rows: int
     coverage: float
@@ -201,7 +202,7 @@ class Coverage(Reply):
     mean_size: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class ConformalEvaluation(Evaluation, Coverage):
     target: float
     failing: list[str]
@@ -212,13 +213,13 @@ class ConformalEvaluation(Evaluation, Coverage):
     by_size: dict[str, Coverage] | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Histogram(Reply):
     edges: list[float]
     counts: list[int]
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Estimate(Interval):
     estimate: float
     bias: float
@@ -226,12 +227,12 @@ class Estimate(Interval):
     histogram: Histogram
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Credible(Interval):
     posterior: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@reply
 class Bootstrap(Estimate):
     statistic: str
     method: str

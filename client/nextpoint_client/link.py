@@ -1,11 +1,13 @@
 """What an experiment and its trials share: their routes, and the heartbeats of the trials in hand."""
 
+from __future__ import annotations
+
 import threading
 from dataclasses import dataclass, field
 from typing import Any
 
-from nextpoint.client.transport import Transport, log, route
-from nextpoint.errors import Conflict, NextpointError, NotFound
+from nextpoint_client.errors import Conflict, NextpointError, NotFound
+from nextpoint_client.transport import Transport, log, route
 
 # Three heartbeats in a row may be lost before a lease runs out.
 BEATS_PER_LEASE = 4
