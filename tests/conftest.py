@@ -7,6 +7,7 @@ import pytest
 
 from nextpoint.garbage import long_lived
 from tests.postgres import Postgres, find_binaries
+from tests.preloading import preloaded_server
 from tests.servers import Server, missing
 
 # Two test processes share the cores.
@@ -20,6 +21,12 @@ DATABASES = ["sqlite", "postgres"]
 def pytest_collection():
     with long_lived():
         return (yield)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def preloading():
+    with preloaded_server() as Server.preloaded:
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def wait_until(condition, seconds=60):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
@@ -42,8 +47,7 @@ def listening(command, port, **options):
 
     def accepts():
         assert process.poll() is None, f"{command[0]} has ended"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
+        return is_listening(port)
 
     with subprocess.Popen(command, **options) as process:
         try:
@@ -67,11 +71,15 @@ def nginx(folder, site, *, tls=False):
 
 
 class Server:
-    """`nextpoint serve`. Keyword arguments are settings. Compute processes start on first use, to save time."""
+    """`nextpoint serve`. Keyword arguments are settings. Compute processes start on first use, to save time.
 
-    program = (sys.executable, "-m", "nextpoint")
+    Under pytest it is forked, as tests/preloading describes, unless it must be `fresh`.
+    """
 
-    def __init__(self, database, folder, **settings):
+    preloaded = None
+
+    def __init__(self, database, folder, *, fresh=False, **settings):
+        self.program = (not fresh and self.preloaded) or (sys.executable, "-m", "nextpoint")
         self.database = database
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -109,6 +117,7 @@ class Server:
     def kill(self):
         self.process.kill()
         self.process.wait()
+        wait_until(lambda: not is_listening(self.port))  # A forked server outlives its stand-in by a moment.
 
     def __enter__(self):
         return self.start()

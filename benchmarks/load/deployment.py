@@ -101,7 +101,7 @@ def deploy(
             for _ in range(dask_workers):
                 dask.add_worker()
             settings["dask_scheduler"] = dask.address
-        servers = [Server(database, folder, **settings) for _ in range(replicas)]
+        servers = [Server(database, folder, fresh=True, **settings) for _ in range(replicas)]
         for server in servers:
             if checkout:
                 server.program = ("env", f"PYTHONPATH={checkout.resolve() / 'app'}", *server.program)

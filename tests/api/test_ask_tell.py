@@ -54,7 +54,8 @@ def test_one_seed_repeats_exactly_whatever_the_pauses_and_reads(each_server):
 
 def test_a_restart_continues_the_experiment_as_if_nothing_had_happened(server, database_url, tmp_path):
     expected = [trial["parameters"] for trial in Calls(server).run(10)]
-    with Server(database_url, tmp_path, compute_processes=1) as own:
+    # A fresh process has another hash seed, which no database affects.
+    with Server(database_url, tmp_path, fresh="sqlite" in database_url, compute_processes=1) as own:
         experiment = Calls(own)
         experiment.run(7)
         running = experiment.one()

@@ -29,7 +29,7 @@ def test_an_installed_package_adds_a_surrogate_and_an_acquisition(tmp_path, monk
         "objectives": [{"name": "value"}, {"name": "far", "direction": "maximize"}],
         "outcome_constraints": [{"metric": "x", "op": "<=", "bound": 1}],
     }
-    with Server(f"sqlite:///{tmp_path}/nextpoint.db", tmp_path, compute_processes=1, reserve=0) as server:
+    with Server(f"sqlite:///{tmp_path}/nextpoint.db", tmp_path, fresh=True, compute_processes=1, reserve=0) as server:
         for settings in (surrogate, acquisition, surrogate | acquisition | goals):
             calls = Calls(server, **settings)
             values = [{"value": bowl(point), "far": -bowl(point) + point["x"] / 9, "x": point["x"]} for point in GRID]
