@@ -223,8 +223,8 @@ class Imported(Reply):
     """`rows` say how each row of a table was matched to a trial. `notices` say so in words, and how it was read."""
 
     trials: list[Trial]
-    rows: list[RowMatch] = field(default_factory=list)
     notices: list[str]
+    rows: list[RowMatch] = field(default_factory=list)
 
 
 @reply

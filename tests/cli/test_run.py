@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from nextpoint.cli.run.output import Printed
-from nextpoint.cli.template import Template
 from nextpoint.errors import Invalid
+from nextpoint_client.cli.run.output import Printed
+from nextpoint_client.cli.template import Template
 from tests.api.calls import X
 from tests.servers import wait_until
 

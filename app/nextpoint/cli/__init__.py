@@ -15,20 +15,22 @@ from nextpoint.cli import (
     integrals,
     predictions,
     readings,
-    run,
     server,
     trials,
 )
-from nextpoint.cli.common import ExitCode, note
 from nextpoint.cli.repeats import NotingRepeats
-from nextpoint.cli.wording import for_command_line
-from nextpoint.errors import Busy, NextpointError, Unavailable
+from nextpoint_client.cli import errors_reported, is_for_worker, worker
+
+# Typer and its dependencies outweigh the whole client, whose commands are Click's. Here they are only listed.
+listed = typer.Typer()
+for name, command in worker.commands.items():
+    listed.command(name, help=command.help)(lambda: None)
 
 app = typer.Typer(cls=NotingRepeats, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(server.app)
 app.add_typer(demo.app)
 app.add_typer(experiments.app)
-app.add_typer(run.app)
+app.add_typer(listed)
 app.add_typer(trials.app)
 app.add_typer(history.app)
 app.add_typer(readings.app)
@@ -60,12 +62,6 @@ def _describe(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="nextpoint")
-    except NextpointError as error:
-        sentences = [for_command_line(error.detail), *getattr(error, "__notes__", ())]
-        note("error: " + ". ".join(sentence.rstrip(".") for sentence in sentences))
-        sys.exit(ExitCode.UNAVAILABLE if isinstance(error, Unavailable | Busy) else ExitCode.REFUSED)
-    except OSError as error:
-        note(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
-        sys.exit(ExitCode.REFUSED)
+    words = sys.argv[1:] if arguments is None else arguments
+    with errors_reported():
+        (worker if is_for_worker(words) else app)(words, prog_name="nextpoint")

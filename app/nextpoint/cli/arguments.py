@@ -1,17 +1,12 @@
-"""Results, points and metadata as they are typed on a command line."""
+"""The arguments and options that hold results, points and metadata."""
 
-import json
-import math
-from collections.abc import Collection, Iterable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from nextpoint.errors import Invalid
-
-if TYPE_CHECKING:
-    from nextpoint_client import Experiment
+from nextpoint_client.cli.values import assignments as assignments
+from nextpoint_client.cli.values import numbers as numbers
+from nextpoint_client.cli.values import point as point
 
 # Lets -0.3 through as a result. A mistyped option then fails as a result that is no number.
 NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
@@ -35,69 +30,6 @@ Outside = Annotated[
     Literal["refuse", "keep"] | None,
     typer.Option(help="What to do with a point outside the space.", show_default="refuse"),
 ]
-Literals = Annotated[
-    list[str] | None, typer.Option(metavar="NAME", help="{NAME} is no misspelt placeholder. May be repeated.")
-]
 Fixed = Annotated[
     list[str] | None, typer.Option(metavar="PARAMETER=VALUE", help="Hold a parameter constant. May be repeated.")
 ]
-
-
-def assignments(words: Iterable[str] | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for word in words or ():
-        name, equals, text = word.partition("=")
-        if word.startswith("--"):
-            raise typer.BadParameter(f"there is no option {name}")
-        if not equals:
-            raise Invalid(f"expected NAME=VALUE, not {word!r}")
-        if name in pairs:
-            raise Invalid(f"{name!r} is given twice")
-        pairs[name] = text
-    return pairs
-
-
-def numbers(words: list[str] | None) -> float | dict[str, float] | None:
-    """One number, or numbers by name."""
-    if not words:
-        return None
-    if len(words) == 1 and "=" not in words[0] and not words[0].startswith("--"):
-        return _number(words[0], "the result")
-    return {name: _number(text, name) for name, text in assignments(words).items()}
-
-
-def point(experiment: "Experiment", words: list[str] | None) -> dict[str, Any] | None:
-    """Each value is read as its own parameter's kind, so a choice named "1" stays text."""
-    if not words:
-        return None
-    choices = {parameter["name"]: parameter.get("values", ()) for parameter in experiment.status().parameters}
-    return {name: _value(text, choices.get(name, ())) for name, text in assignments(words).items()}
-
-
-def _number(text: str, name: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise Invalid(f"{name} must be a number such as 0.31, not {text!r}") from None
-
-
-def _value(text: str, choices: Collection[Any]) -> Any:
-    if text in choices:
-        return text
-    if text.lower() in ("true", "false"):
-        return json.loads(text.lower())
-    if text.lower() in ("null", "none") and None in choices:
-        return None
-    if text.startswith("[") and any(isinstance(choice, list) for choice in choices):
-        from nextpoint_client.definitions import parse_yaml
-
-        # YAML reads JSON, and also what is left of it once a shell has taken the quotes: [relu, tanh].
-        with suppress(ValueError):
-            return parse_yaml(text)
-    try:
-        number = float(text)
-    except ValueError:
-        return text
-    if not math.isfinite(number):
-        return text
-    return int(text) if text.removeprefix("-").isdecimal() else number

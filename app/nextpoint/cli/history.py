@@ -1,7 +1,7 @@
 """Commands that list an experiment's trials, add results to them and queue points."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,14 +15,13 @@ from nextpoint.cli.common import (
     open_experiment,
     print_json,
     print_table,
-    shown_whole,
     source,
     write_output,
 )
-from nextpoint.cli.wording import for_command_line
+from nextpoint_client.cli.printing import print_trials
+from nextpoint_client.cli.wording import for_command_line
 
 if TYPE_CHECKING:
-    from nextpoint_client import Trial
     from nextpoint_client.readings import Queued
 
 app = typer.Typer()
@@ -123,19 +122,6 @@ def dequeue(
     """Take a point off the queue."""
     open_experiment(url, name).dequeue(queued_id)
     note(f"took {queued_id} off the queue")
-
-
-def print_trials(found: "list[Trial]", with_state: bool = True) -> None:
-    """A column for each parameter and metric that any of the trials has."""
-    parameters = list(dict.fromkeys(name for trial in found for name in trial.parameters))
-    metrics = list(dict.fromkeys(name for trial in found for name in trial.values or ()))
-
-    def row(trial: "Trial") -> list[Any]:
-        state = [trial.state + ", infeasible" * (trial.feasible is False)] * with_state
-        settings = [shown_whole(trial.parameters.get(name, "")) for name in parameters]
-        return [trial.id, *state, *settings, *map((trial.values or {}).get, metrics)]
-
-    print_table(["id", *["state"] * with_state, *parameters, *metrics], map(row, found))
 
 
 def _print_queue(points: "list[Queued]", as_json: bool) -> None:

@@ -1,6 +1,6 @@
 """The command that reads an integral."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,21 +9,13 @@ from nextpoint.cli.common import (
     ExperimentName,
     Url,
     Wait,
-    note,
     open_experiment,
-    print_fields,
     print_json,
     print_table,
 )
-from nextpoint.cli.readings import note_staleness
-
-if TYPE_CHECKING:
-    from nextpoint_client.integrals import IntegralReport
+from nextpoint_client.cli.printing import ESTIMATE, print_integral
 
 app = typer.Typer()
-
-ESTIMATE = ("evaluations", "mean", "lower", "upper", "log_mean", "log_lower", "log_upper", "relative_error")
-EXPECTATION = ("mean", "lower", "upper", "posterior_std")
 
 
 @app.command()
@@ -42,14 +34,3 @@ def integral(
         print_table(ESTIMATE, ([entry.raw[field] for field in ESTIMATE] for entry in found.history))
     else:
         print_integral(found)
-
-
-def print_integral(found: "IntegralReport") -> None:
-    print_fields({field: found.raw[field] for field in (*ESTIMATE, "converged")})
-    if found.expectations:
-        typer.echo()
-        rows = ([metric, *(each.raw[field] for field in EXPECTATION)] for metric, each in found.expectations.items())
-        print_table(["expectation", *EXPECTATION], rows)
-    if not found.history:
-        note("There is no estimate before the third result.")
-    note_staleness(found)

@@ -1,6 +1,6 @@
 """Commands that read an experiment's best point and its model."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,18 +10,13 @@ from nextpoint.cli.common import (
     ExperimentName,
     Url,
     Wait,
-    note,
     open_experiment,
     print_fields,
     print_json,
     print_table,
     shown,
 )
-from nextpoint.cli.history import print_trials
-
-if TYPE_CHECKING:
-    from nextpoint_client import Best
-    from nextpoint_client.readings import Freshness
+from nextpoint_client.cli.printing import note_staleness, print_best
 
 app = typer.Typer()
 
@@ -122,25 +117,6 @@ def optimum(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url:
     value = f"{shown(found.value.mean)} (90% within {shown(found.value.lower)} to {shown(found.value.upper)})"
     print_fields({"optimum": value, "entropy": found.entropy, "  by parameter": found.entropy_by_parameter})
     note_staleness(found)
-
-
-def print_best(found: "Best") -> None:
-    fields: dict[str, object] = {}
-    if trial := found.observed:
-        fields |= {"observed": f"{shown(trial.values)} (trial {trial.id})", "  at": trial.parameters}
-    if choice := found.recommended:
-        expected = (f"{name}={shown(each.mean)} ± {each.std:.2g}" for name, each in choice.predictions.items())
-        fields |= {"recommended": " ".join(expected), "  at ": choice.parameters}
-    print_fields(fields | {"hypervolume": found.hypervolume, "  from": found.reference, "note": found.detail})
-    if found.reference or len(found.pareto) > 1:
-        typer.echo("\nPareto front")
-        print_trials(found.pareto, with_state=False)
-    note_staleness(found)
-
-
-def note_staleness(reading: "Freshness") -> None:
-    if reading.stale:
-        note(f"The model had seen only {reading.observations_seen} results; a longer --wait gives it the rest.")
 
 
 def _flattened(fields: dict[str, object], prefix: str = "") -> dict[str, object]:

@@ -1,5 +1,7 @@
 """One run of a user's command, with everything that it starts."""
 
+from __future__ import annotations
+
 import os
 import selectors
 import signal
@@ -9,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 # Time to save a checkpoint between SIGTERM and SIGKILL.
 GRACE_SECONDS = 5
@@ -23,7 +24,7 @@ LINE_BYTES = 2**20
 class Reaper:
     """The handle on reaper.py."""
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Reaper:
         script = str(Path(__file__).with_name("reaper.py"))
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", script], stdin=subprocess.PIPE, bufsize=0, start_new_session=True
@@ -59,7 +60,7 @@ class Child:
             assert pipe
             self._pipes.register(pipe, selectors.EVENT_READ, echo.buffer)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> Child:
         return self
 
     def __exit__(self, *_: object) -> None:

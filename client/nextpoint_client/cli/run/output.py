@@ -1,5 +1,7 @@
 """Finding results in what a command prints."""
 
+from __future__ import annotations
+
 import json
 import math
 import re

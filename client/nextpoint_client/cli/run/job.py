@@ -1,5 +1,7 @@
 """Running the user's command for one trial, and telling how it went."""
 
+from __future__ import annotations
+
 import json
 import math
 import os
@@ -8,13 +10,13 @@ import signal
 import threading
 import time
 
-from nextpoint.cli.common import note
-from nextpoint.cli.run.child import Child, Reaper
-from nextpoint.cli.run.output import Printed
-from nextpoint.cli.run.submission import Submission
-from nextpoint.cli.template import Template
-from nextpoint.errors import Conflict, Invalid
 from nextpoint_client import Status, Trial
+from nextpoint_client.cli.common import note
+from nextpoint_client.cli.run.child import Child, Reaper
+from nextpoint_client.cli.run.output import Printed
+from nextpoint_client.cli.run.submission import Submission
+from nextpoint_client.cli.template import Template
+from nextpoint_client.errors import Conflict, Invalid
 
 # Someone else ended the command, as a scheduler does, which says nothing against its parameters.
 _ENDED_FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)

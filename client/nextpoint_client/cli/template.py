@@ -7,7 +7,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Any
 
-from nextpoint.errors import Invalid
+from nextpoint_client.errors import Invalid
 
 # A name in braces, perhaps with spaces or a format. `${name}` is a shell's.
 _LOOKALIKE = re.compile(r"(?<![$%@])\{\s*([^\W\d][\w.-]*)\s*(?::[^{}\s]*)?\}")
@@ -48,7 +48,7 @@ class Template:
     def fill_command(self, words: list[str], values: Mapping[str, Any]) -> list[str]:
         """`--name={name}` and `--name {name}` are left out while that parameter is inactive."""
         command: list[str] = []
-        for previous, word in zip(["", *words], words, strict=False):
+        for previous, word in zip(["", *words], words):
             names = self.names_in(word)
             if len(set(names)) != 1 or names[0] in values or not re.fullmatch(r"([^\s=]+=)?\{[^{}]*\}", word):
                 command.append(self.fill(word, values))
@@ -61,7 +61,7 @@ class Template:
 
 def spelled(value: Any) -> str:
     """Every digit of a value, as a program's own parser reads it back."""
-    if value is None or isinstance(value, bool | list):
+    if value is None or isinstance(value, (bool, list)):
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
     if isinstance(value, float):
         # argparse takes -1e-05 for an option, and bc knows no exponents.

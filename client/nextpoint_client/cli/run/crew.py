@@ -1,18 +1,18 @@
 """The workers of one `nextpoint run`: a thread each, which asks for trials and runs the job."""
 
+from __future__ import annotations
+
 import math
 import signal
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 
-import typer
-
-from nextpoint.cli.common import note, shown
-from nextpoint.cli.run.child import POLL_SECONDS, Reaper
-from nextpoint.cli.run.job import Job
-from nextpoint.errors import NextpointError
 from nextpoint_client import Trial
+from nextpoint_client.cli.common import note, shown
+from nextpoint_client.cli.run.child import POLL_SECONDS, Reaper
+from nextpoint_client.cli.run.job import Job
+from nextpoint_client.errors import NextpointError
 
 Stream = Generator[Trial, None, None]
 
@@ -44,7 +44,7 @@ class Crew:
                 while thread.is_alive() and not self._is_over():
                     thread.join(POLL_SECONDS)
         if self._signal:
-            raise typer.Exit(128 + self._signal)
+            raise SystemExit(128 + self._signal)
         if self._error:
             raise self._error
 
