@@ -29,6 +29,7 @@ FEATURES = {
     "`integral`": {"integral": {}},
 }
 VARIANTS = {
+    "an objective's `target`, `low` or `high`": {"objectives": [{"name": "size", "low": 0}]},
     "an entropy search": {"acquisition": {"kind": "entropy_search"}},
     "the `neural` model": {"model": {"kind": "neural"}},
     "a plug-in model": {"model": {"kind": "single_task_gp"}},

@@ -26,7 +26,7 @@ EVERYTHING = Outline(Snapshot(None), 10**9, 10**9)
 def changes(table, since, until, identity="a"):
     """`table` holds each trial's state, revision and last change."""
     rows = [
-        (number, state, revision, False, json.dumps({"x": number}), json.dumps({"value": changed}), *[None] * 4)
+        (number, state, revision, False, json.dumps({"x": number}), json.dumps({"value": changed}), *[None] * 5)
         for number, (state, revision, changed) in table.items()
         if changed > since
     ]

@@ -20,8 +20,9 @@ MOST_TRIALS = 200_000
 
 Seen = dict[str, int]
 """By an experiment's identity, the last change that a process has."""
-Stored = tuple[int, str, int | None, bool, str, str | None, str | None, str | None, str | None, float | None]
-"""A trial's id, state, revision and zero; its parameters, values, sem, forecast and last report as JSON; its cost."""
+Json = str | None
+Stored = tuple[int, str, int | None, bool, str, Json, Json, Json, Json, Json, float | None]
+"""A trial's id, state, revision and zero; its parameters, values, sem, forecast, last report and censored; its cost."""
 
 
 class Changes(NamedTuple):
@@ -113,10 +114,10 @@ def _append(history: History, trial: _Trial) -> None:
 
 def _parsed(stored: Stored) -> _Trial:
     number, state, revision, zero, *texts, cost = stored
-    parameters, values, sem, forecast, report = (from_json(text or "null") for text in texts)
+    parameters, values, sem, forecast, report, censored = (from_json(text or "null") for text in texts)
     entry = parameters
     if state == "completed":
-        entry = Completed(parameters, values or {}, sem or {}, cost, forecast, zero)
+        entry = Completed(parameters, values or {}, sem or {}, cost, forecast, zero, censored or {})
     elif state == "stopped":
         report = report or {}
         entry = Stopped(parameters, report.get("values", {}) | (values or {}), report.get("step"), cost)

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from nextpoint.spec import limits
 from nextpoint.spec.base import Flag, Input, Label, Metadata, Natural, Number, PointInput, Text, examples
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.trials import NonNegative, Source, TrialState, Values
+from nextpoint.spec.trials import Censored, NonNegative, Source, TrialState, Values
 from nextpoint.spec.work import State
 
 Errors = Annotated[dict[Label, NonNegative], Field(max_length=limits.METRICS)]
@@ -29,7 +29,9 @@ class ArchivedResult(Input):
     state: TrialState
     parameters: PointInput
     values: Values | None = None
+    unmeasured: Annotated[list[Label], Field(max_length=limits.METRICS)] | None = None
     sem: Errors | None = None
+    censored: Censored | None = None
     cost: NonNegative | None = None
     zero: Flag = False
     reason: Text | None = None

@@ -21,6 +21,9 @@ class Feature(NamedTuple):
 
 FEATURES = {
     "several objectives": Feature("/objectives", lambda it: it.objectives[1:]),
+    "an objective's `target`, `low` or `high`": Feature(
+        "/objectives", lambda it: any({each.target, each.low, each.high} != {None} for each in it.objectives)
+    ),
     "outcome constraints": Feature("/outcome_constraints", lambda it: it.outcome_constraints),
     "parameter constraints": Feature("/parameter_constraints", lambda it: it.parameter_constraints),
     "early stopping": Feature("/early_stopping", lambda it: it.early_stopping),
@@ -47,6 +50,7 @@ REFUSED: list[tuple[list[str], str, str]] = [
     (["parameter constraints"], "`integral`", "an integral covers its whole prior; tell zero where they are broken"),
     (
         [
+            "an objective's `target`, `low` or `high`",
             "outcome constraints",
             "early stopping",
             "`evaluation_price`",

@@ -3,9 +3,10 @@
 import math
 import operator
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,14 +28,42 @@ from nextpoint.spec.parameters import (
 
 class Objective(Input):
     name: Label = "value"
-    direction: Literal["minimize", "maximize"] = "minimize"
+    direction: Literal["minimize", "maximize", "target"] = "minimize"
+    target: Bound | None = None
+    """With the direction `target`: the value to get as near to as possible."""
+    low: Bound | None = None
+    high: Bound | None = None
+    """With `low`, what is physically possible. Predictions stay inside, and a result outside is refused."""
     threshold: Number | None = None
     """With several objectives: the worst value of interest, and the hypervolume's reference."""
 
     @property
     def sign(self) -> float:
-        """Multiply a value by this, and more is better."""
+        """1 when more is better, else -1. To compare values use `loss`, which knows of a target too."""
         return 1.0 if self.direction == "maximize" else -1.0
+
+    def loss(self, value: Any) -> Any:
+        """Of a number or an array, in its units. Less is better."""
+        return -self.sign * value if self.target is None else abs(value - self.target)
+
+    def value_with(self, loss: float) -> float:
+        """The value that has this loss; of the two beside a target, the greater."""
+        return -self.sign * loss if self.target is None else self.target + loss
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        low, high = self.possible
+        if (self.direction == "target") != (self.target is not None):
+            raise ValueError(f'"direction": "target" and a `target` value go together, but {self.name!r} has only one')
+        if low >= high:
+            raise ValueError(f"low ({low:g}) must be below high ({high:g}) for {self.name!r}")
+        if self.target is not None and not low <= self.target <= high:
+            raise ValueError(f"target ({self.target:g}) lies outside low and high for {self.name!r}")
+        return self
 
 
 class ParameterConstraint(Input):
@@ -68,6 +97,15 @@ class OutcomeConstraint(Input):
     def holds(self, values: dict[str, float]) -> bool:
         compare = operator.le if self.op == "<=" else operator.ge
         return self.metric in values and compare(values[self.metric], self.bound)
+
+    def verdict(self, values: dict[str, float], censored: Mapping[str, str]) -> bool | None:
+        """None without a value, or when a censored one could lie on either side of the bound."""
+        if self.metric not in values:
+            return None
+        if not (side := censored.get(self.metric)):
+            return self.holds(values)
+        beyond = values[self.metric] <= self.bound if side == "below" else values[self.metric] >= self.bound
+        return (side == "below") == (self.op == "<=") if beyond else None
 
 
 Parameters = Annotated[list[Parameter], Field(min_length=1, max_length=limits.PARAMETERS)]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, JsonValue, ValidationError, WrapValidator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, WrapValidator, model_validator
 from pydantic_core.core_schema import ValidatorFunctionWrapHandler
 
 from nextpoint.spec import limits
@@ -30,6 +30,7 @@ TrialState = Literal["running", "completed", "failed", "abandoned", "stopped", "
 Source = Literal["initial", "model", "manual", "queued", "fallback"]
 Done = Literal["budget", "exhausted", "converged"]
 Outside = Literal["refuse", "keep"]
+Side = Literal["below", "above"]
 
 
 def _advise_failed(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -46,17 +47,25 @@ def _advise_failed(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 Measured = Annotated[Number, WrapValidator(_advise_failed)]
 Values = Annotated[dict[Label, Measured], Field(max_length=limits.METRICS)]
 NonNegative = Annotated[Bound, Field(ge=0)]
+Censored = Annotated[dict[Label, Side], Field(max_length=limits.METRICS)]
+# An empty list is stored as null, which costs a large import nothing.
+Listed = Annotated[list[str], BeforeValidator(lambda stored: stored or [])]
 
 
 class Result(Input):
     """What one evaluation gave."""
 
-    values: Values | None = None
-    """Every objective and constrained metric, and any other metric worth keeping."""
+    values: Annotated[dict[Label, Measured | None], Field(max_length=limits.METRICS)] | None = None
+    """Every objective and constrained metric, and any other metric worth keeping.
+
+    Null stands for one that is not measured yet. A later tell may fill it.
+    """
     value: Measured | None = None
     """Short for `values`, when there is one objective."""
     sem: Annotated[dict[Label, NonNegative], Field(max_length=limits.METRICS)] | NonNegative | None = None
     """Standard errors by metric, or one number for the one objective. Left out, the noise is inferred."""
+    censored: Censored | None = None
+    """By metric: the true value is `below` or `above` the one told, which is the instrument's limit."""
     cost: NonNegative | None = None
     zero: Flag = False
     """In an integral with `log_values`: the integrand is exactly zero here."""
@@ -80,7 +89,10 @@ class Tell(Result):
 
 
 class Correction(Result):
-    """Only the fields sent change. `values` and `sem` change metric by metric."""
+    """Only the fields sent change. `values`, `sem` and `censored` change metric by metric.
+
+    A null value takes a measurement back, and a new value is censored only if the correction says so.
+    """
 
     model_config = examples({"values": {"loss": 0.13}, "reason": "mistyped"}, {"state": "discarded"})
 
@@ -161,6 +173,8 @@ class Superseded(Reply):
     cost: float | None
     zero: bool
     reason: str | None
+    censored: dict[str, Side] | None = None
+    unmeasured: Listed = []
 
 
 class Trial(Reply):
@@ -170,11 +184,16 @@ class Trial(Reply):
     state: TrialState
     parameters: Point
     values: dict[str, float] | None
+    unmeasured: Listed = []
+    """The metrics that were told as null, and so are not in `values`. A later tell may fill them."""
     sem: dict[str, float] | None
+    censored: dict[str, Side] | None = None
+    warnings: Listed = []
+    """Each names a result that is far from what the model expected. It is stored all the same."""
     cost: float | None
     zero: bool
     feasible: bool | None
-    """Whether a completed trial keeps to the outcome constraints. Null without any, or if it lacks their metric."""
+    """Whether a completed trial keeps to the outcome constraints. Null without any, or while that is not known."""
     reason: str | None
     """Why it failed, was abandoned, stopped or corrected."""
     worker: str | None

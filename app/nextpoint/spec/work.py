@@ -24,7 +24,7 @@ def part(state: State, name: str) -> State:
 class Completed:
     parameters: Point
     values: dict[str, float]
-    """Every told metric. It may lack one that the definition has come to need since."""
+    """Every measured metric. It may lack any that the definition needs."""
     sem: dict[str, float] = field(default_factory=dict)
     cost: float | None = None
     """As told, or else the seconds from ask to tell. None for an import without one."""
@@ -32,6 +32,8 @@ class Completed:
     """The suggestion's `forecast`, when the trial ran at the suggested point."""
     zero: bool = False
     """An integrand of exactly zero under `log_values`; `values` then lacks the objective."""
+    censored: dict[str, str] = field(default_factory=dict)
+    """The metrics whose true value is `below` or `above` the one in `values`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +107,10 @@ class Suggestion:
     predictions: dict[str, Prediction] | None = None
     """What the model expects here, with 90% intervals. Shown on the trial."""
     forecast: State | None = None
-    """The engine's own record of its prediction. It comes back in `Completed`."""
+    """The engine's own record of its prediction. It comes back in `Completed`.
+
+    Under each metric, `plausible` holds two values. A result outside them is stored with a warning.
+    """
     expected_cost: float | None = None
 
 

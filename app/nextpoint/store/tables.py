@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, ForeignKey, ForeignKeyConstraint, Index, Text
+from sqlalchemy import BigInteger, Column, ForeignKey, ForeignKeyConstraint, Index, LargeBinary, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from nextpoint.spec.base import Point
@@ -131,7 +131,10 @@ class TrialRow(Offer):
     id: int = UNNUMBERED
     state: str = "running"
     values: dict[str, float] | None = None
+    unmeasured: list[str] | None = None
     sem: dict[str, float] | None = None
+    censored: dict[str, str] | None = None
+    warnings: list[str] | None = None
     cost: float | None = None
     zero: bool = False
     reason: str | None = None
@@ -146,7 +149,7 @@ class TrialRow(Offer):
     changed: int = 0
     """The experiment's `changes` at this trial's latest."""
     score: float | None = None
-    """The first objective, signed so that less is better. Null unless the trial can be the best."""
+    """The first objective's loss, so less is better. Null unless the trial can be the best."""
     feasible: bool | None = None
     lease_seconds: float | None = None
     lease_expires_at: float | None = None
@@ -186,6 +189,8 @@ class DemandRow:
     id: int = UNNUMBERED
     short: bool = False
     """The engine has no more points for it."""
+    shared: list[str] | None = None
+    """The parameters that take one value for all of its points."""
 
 
 DEMANDS = Rows(
@@ -204,6 +209,10 @@ class SuggestionRow(Offer):
     """Made for one ask's `fixed` values, and no use to others."""
     demand_id: int | None = None
     """The waiting ask that it is held for."""
+    given: Point | None = None
+    """Of a queued point that names only some parameters: those. The rest of `parameters` may yet change."""
+    given_revision: int | None = None
+    """Of the model that chose the rest. Null until one has."""
 
 
 SUGGESTIONS = Rows(
@@ -238,6 +247,16 @@ class DefinitionRow(Base):
     version: Mapped[int] = mapped_column(primary_key=True)
     definition_json: Mapped[str]
     created_at: Mapped[float]
+
+
+class LibraryRow(Base):
+    """The values and descriptors of a large categorical parameter, which its definitions name by their digest."""
+
+    __tablename__ = "libraries"
+
+    experiment_id: Mapped[int] = mapped_column(Id, _of_experiment(), primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class RelationRow(Base):

@@ -23,7 +23,9 @@ _ONE_LEASED = _LEASED.limit(1)
 # Through the index on leases, which holds few that have run out, and not through an experiment's running trials.
 _LAPSED = select(c.experiment_id, c.id).where(c.lease_expires_at <= bindparam("now"))
 _WITH_LAPSED = select(EXPERIMENTS.c.name).where(EXPERIMENTS.c.id.in_(_LAPSED.with_only_columns(c.experiment_id)))
-_AS_TEXT = [cast(column, Text) for column in (c.parameters, c.told_values, c.sem, c.forecast, c.last_report)]
+_AS_TEXT = [
+    cast(column, Text) for column in (c.parameters, c.told_values, c.sem, c.forecast, c.last_report, c.censored)
+]
 _CHANGED = select(c.id, c.state, c.revision, c.zero, *_AS_TEXT, c.cost, c.source, c.created_at, c.finished_at).where(
     _ITS_OWN, c.changed > bindparam("since")
 )

@@ -90,8 +90,7 @@ def check(archive: Archive) -> None:
             _check_finite(trial.forecast, (*path, "forecast"))
             if trial.state != "discarded":
                 old = trial.definition_version < len(archive.definitions) - 1
-                values, sem = trial.values or {}, trial.sem or {}
-                results.check(definition, trial.state, values, sem, zero=trial.zero, path=path, predates_edit=old)
+                results.check(definition, trial.state, results.Readings.held(trial), path, predates_edit=old)
         except Invalid as error:
             faults += error.faults
     if faults:

@@ -23,8 +23,7 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
     objectives = experiment.definition.objectives
     feasible = trials.of(experiment).where(trials.c.score.is_not(None)).order_by(trials.c.score, trials.c.id)
     ids, told = zip(*tx.execute(feasible.with_only_columns(trials.c.id, trials.c.told_values)), strict=True)
-    signs = np.array([-objective.sign for objective in objectives])
-    losses = signs * np.array([[values[objective.name] for objective in objectives] for values in told])
+    losses = np.array([[each.loss(values[each.name]) for each in objectives] for values in told])
     chosen = np.array(ids)[moocore.is_nondominated(losses, keep_weakly=True)].tolist()
     reply: dict[str, Any] = {
         "pareto": [
@@ -33,12 +32,14 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
             for row in tx.fetch(TRIALS, feasible.where(trials.c.id.in_(chosen[start : start + IDS_AT_ONCE])))
         ]
     }
-    thresholds = signs * np.array([objective.threshold for objective in objectives], dtype=float)
+    thresholds = np.array([math.nan if each.threshold is None else each.loss(each.threshold) for each in objectives])
     # Values near the limits of a float have a front, and no volume that a float can hold.
     with np.errstate(over="ignore", invalid="ignore"):
         reference = reference_point(losses, thresholds)
         if np.isfinite(reference).all():
             volume = hypervolume(losses, reference)
             reply["hypervolume"] = volume if math.isfinite(volume) else None
-            reply["reference"] = dict(zip((each.name for each in objectives), signs * reference, strict=True))
+            reply["reference"] = {
+                each.name: each.value_with(at) for each, at in zip(objectives, reference, strict=True)
+            }
     return reply

@@ -147,9 +147,9 @@ def _why_no_best(experiment: ExperimentRow) -> str:
     definition = experiment.definition
     if not experiment.counts.get("completed"):
         return "No trial has completed yet."
-    needs = ["is feasible"] * bool(definition.outcome_constraints) + ["is at the target fidelity"] * bool(
-        definition.fidelity
-    )
+    needs = ["is feasible"] * bool(definition.outcome_constraints)
+    needs += ["is at the target fidelity"] * bool(definition.fidelity)
+    needs += ["has a value for every objective"] * (len(definition.objectives) > 1 or not needs)
     return f"No completed trial {' and '.join(needs)} yet."
 
 

@@ -62,7 +62,7 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
         ledger.note_change(experiment, trial)
         if new.integral and trial.state == "completed":
             try:
-                results.check(new, trial.state, trial.values or {}, {}, zero=trial.zero)
+                results.check(new, trial.state, results.Readings.held(trial))
             except Invalid as error:
                 raise Invalid.at("integral", detail=f"does not suit trial {trial.id}: {error.detail}") from None
     for row in kept:

@@ -1,10 +1,12 @@
 """Keeps an experiment's counters, revision and signal in step with its trials."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.work import part
 from nextpoint.store import trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow, TrialRow
@@ -48,24 +50,41 @@ def note_change(experiment: ExperimentRow, trial: TrialRow) -> None:
 
 def assess(definition: Definition, trial: TrialRow) -> None:
     """Sets what follows from the trial's result under this definition."""
-    trial.score, trial.feasible = _score(definition, trial), _feasibility(definition, trial)
+    trial.feasible = _feasibility(definition, trial)
+    trial.score = _score(definition, trial)
+    trial.warnings = _surprises(trial) or None
 
 
 def _feasibility(definition: Definition, trial: TrialRow) -> bool | None:
     constraints, values = definition.outcome_constraints, trial.values or {}
     if trial.state != "completed" or not constraints:
         return None
-    kept = [constraint.holds(values) for constraint in constraints if constraint.metric in values]
-    return None if all(kept) and len(kept) < len(constraints) else all(kept)
+    verdicts = {constraint.verdict(values, trial.censored or {}) for constraint in constraints}
+    return False if False in verdicts else None if None in verdicts else True
 
 
 def _score(definition: Definition, trial: TrialRow) -> float | None:
-    objective = definition.objectives[0]
-    if trial.state != "completed" or not trial.values or objective.name not in trial.values:
+    objective, values = definition.objectives[0], trial.values or {}
+    if trial.state != "completed" or any(each.name not in values for each in definition.objectives):
         return None
-    if not (definition.is_feasible(trial.values) and definition.at_target(trial.parameters)):
+    if (definition.outcome_constraints and not trial.feasible) or not definition.at_target(trial.parameters):
         return None
-    return -objective.sign * trial.values[objective.name]
+    return objective.loss(values[objective.name])
+
+
+def _surprises(trial: TrialRow) -> list[str]:
+    if trial.state != "completed" or not (trial.values and trial.predictions and trial.forecast):
+        return []
+    found = []
+    for metric, expected in trial.predictions.items():
+        value, side = trial.values.get(metric, math.nan), (trial.censored or {}).get(metric)
+        match part(trial.forecast, metric).get("plausible"):
+            case [float(low), float(high)] if (value < low and side != "above") or (value > high and side != "below"):
+                found.append(
+                    f"{metric} = {value:g} is far from the {expected['mean']:.4g} that the model expected. "
+                    f"It is stored; if it was mistyped, correct trial {trial.id}."
+                )
+    return found
 
 
 def new_trial(tx: Transaction, experiment: ExperimentRow, **fields: Any) -> TrialRow:

@@ -49,7 +49,7 @@ def changes(tx: Transaction, sources: Sequence[ExperimentRow], seen: Seen) -> li
     for each in sources:
         since = seen.get(_identity(each), NOTHING)
         rows = trials.changed_since(tx, each, since)
-        stored: list[Any] = [(*row[:9], None if row[1] == "running" else ledger.cost_from(*row[9:])) for row in rows]
+        stored: list[Any] = [(*row[:-4], None if row[1] == "running" else ledger.cost_from(*row[-4:])) for row in rows]
         found.append(Changes(_identity(each), since, each.changes, each.counts, stored))
     return found
 

@@ -1,13 +1,14 @@
 """Recording results: tells, imports and corrections."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, OutsideSpace
 from nextpoint.service.lifecycle import ledger
 from nextpoint.service.suggestions import reserve
 from nextpoint.service.workers import leases, results
+from nextpoint.service.workers.results import Readings
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
@@ -27,7 +28,9 @@ class Outcome:
     parameters: Point = field(compare=False)
     point_key: str
     values: dict[str, float] | None
+    unmeasured: list[str] | None
     sem: dict[str, float] | None
+    censored: dict[str, str] | None
     zero: bool
     cost: float | None
     reason: str | None = field(compare=False)
@@ -35,6 +38,12 @@ class Outcome:
     @classmethod
     def of(cls, trial: TrialRow) -> "Outcome":
         return cls(**{each.name: getattr(trial, each.name) for each in fields(cls)})
+
+    @classmethod
+    def made(cls, state: str, point: Point, readings: Readings, cost: float | None, reason: str | None) -> "Outcome":
+        values, unmeasured, sem, censored, zero = readings
+        parts = values or None, sorted(unmeasured) or None, sem or None, censored or None
+        return cls(state, point, point_key(point), *parts, zero, cost, reason)
 
 
 def tell(tx: Transaction, name: str, trial_id: int, told: Tell, outside: Outside) -> Trial:
@@ -51,7 +60,18 @@ def tell_trial(
     point = _really_used(definition, trial, told.parameters, outside, path)
     # What a stopped trial tells is no final result, whatever its worker calls it.
     state = "stopped" if trial.state == "stopped" else told.state
-    outcome = _outcome(definition, state, point, told, path, trial.definition_version < experiment.definition_version)
+    readings, held = Readings.told(definition, told, path), Readings.held(trial)
+    is_again = trial.state == state == "completed"
+    if is_more := is_again and readings.go_with(held, definition):
+        readings = readings.over(held)
+    # One that contradicts the held values is a conflict, whatever it leaves out.
+    if is_more or not (is_again and readings.values.keys() & held.values.keys()):
+        results.check(definition, state, readings, path, trial.definition_version < experiment.definition_version)
+    outcome = Outcome.made(state, point, readings, told.cost, told.reason)
+    if is_more and len(readings.values) > len(held.values) and outcome.point_key == trial.point_key:
+        cost = trial.cost if told.cost is None else told.cost
+        _apply(tx, experiment, trial, replace(outcome, cost=cost, reason=told.reason or trial.reason), told)
+        return
     if trial.state == "discarded" or (trial.state in ("completed", "failed") and not _repeats(outcome, trial)):
         result = f" with {shown(trial.values)}" if trial.values else ""
         raise Conflict(
@@ -92,23 +112,29 @@ def correct(tx: Transaction, name: str, trial_id: int, correction: Correction, o
 
 def _corrected(experiment: ExperimentRow, trial: TrialRow, correction: Correction, outside: Outside) -> Outcome:
     definition, sent = experiment.definition, correction.model_fields_set
-    new_values = results.values_of(definition, correction)
-    revives = (new_values or correction.zero) and trial.state in ("failed", "abandoned", "discarded")
+    new, held = Readings.told(definition, correction), Readings.held(trial)
+    revives = (new.values or correction.zero) and trial.state in ("failed", "abandoned", "discarded")
     state = correction.state or ("completed" if revives else trial.state)
-    values = ({} if state == "failed" and trial.state != "failed" else trial.values or {}) | new_values
+    is_wiped = state == "failed" and trial.state != "failed"
+    values = {name: value for name, value in held.values.items() if not (is_wiped or name in new.unmeasured)}
+    values |= new.values
+    unmeasured = {*new.unmeasured, *([] if is_wiped else held.unmeasured)} - values.keys()
     objective = definition.objectives[0].name
-    if correction.zero and objective not in new_values:
+    if correction.zero and objective not in new.values:
         values.pop(objective, None)
     zero = correction.zero if "zero" in sent else trial.zero and objective not in values and state != "failed"
     kept_sem = {} if "sem" in sent and correction.sem is None else trial.sem or {}
-    sem = {name: error for name, error in kept_sem.items() if name in values} | results.sem_of(definition, correction)
+    sem = {name: error for name, error in kept_sem.items() if name in values} | new.sem
+    kept_sides = {} if "censored" in sent and not correction.censored else held.censored
+    sides = {name: side for name, side in kept_sides.items() if name in values.keys() - new.values.keys()}
+    readings = Readings(values, unmeasured, sem, sides | new.censored, zero)
     if state not in ("discarded", "running"):
         predates_edit = trial.definition_version < experiment.definition_version
-        results.check(definition, state, values, sem, zero=zero, predates_edit=predates_edit)
+        results.check(definition, state, readings, predates_edit=predates_edit)
     point = _really_used(definition, trial, correction.parameters, outside, ())
     cost = correction.cost if "cost" in sent else trial.cost
     reason = correction.reason if "reason" in sent else trial.reason
-    return Outcome(state, point, point_key(point), values or None, sem or None, zero, cost, reason)
+    return Outcome.made(state, point, readings, cost, reason)
 
 
 def observe(tx: Transaction, name: str, body: Observations, outside: Outside) -> Imported:
@@ -135,7 +161,9 @@ def add_observations(
     for path, each in observations:
         try:
             point = checked_point(definition, each.parameters or {}, (*path, "parameters"), keep_outside=keep)
-            outcomes.append(_outcome(definition, each.state, point, each, path, predates_edit=False))
+            readings = Readings.told(definition, each, path)
+            results.check(definition, each.state, readings, path)
+            outcomes.append(Outcome.made(each.state, point, readings, each.cost, each.reason))
         except Invalid as error:
             faults += error.faults
     if faults:
@@ -147,14 +175,6 @@ def add_observations(
         ledger.new_trial(tx, experiment, source="manual", user_metadata=each.metadata or {}, **vars(outcome))
         for outcome, (_, each) in zip(outcomes, observations, strict=True)
     ]
-
-
-def _outcome(
-    definition: Definition, state: str, point: Point, told: Result, path: Path, predates_edit: bool
-) -> Outcome:
-    values, sem = results.values_of(definition, told, path), results.sem_of(definition, told, path)
-    results.check(definition, state, values, sem, zero=told.zero, path=path, predates_edit=predates_edit)
-    return Outcome(state, point, point_key(point), values or None, sem or None, told.zero, told.cost, told.reason)
 
 
 def _really_used(definition: Definition, trial: TrialRow, told: Point | None, outside: Outside, path: Path) -> Point:
@@ -181,7 +201,8 @@ def _apply(tx: Transaction, experiment: ExperimentRow, trial: TrialRow, outcome:
         leases.cancel_retry(tx, experiment, trial)
         changes |= {"finished_at": None, "revision": None}
     if trial.state == outcome.state == "stopped":
-        changes |= {name: getattr(trial, name) for name in ("values", "sem", "reason") if changes[name] is None}
+        kept = ["values", "sem", "reason"] + ["censored"] * (outcome.values is None)
+        changes |= {name: getattr(trial, name) for name in kept if changes[name] is None}
     if outcome.point_key != trial.point_key:
         reserve.withdraw(tx, experiment, {outcome.point_key})
         suggested = None if trial.source == "manual" else trial.suggested_parameters or trial.parameters
