@@ -96,6 +96,22 @@ def test_a_constraint_that_names_a_conditional_parameter_beats_them_too():
     assert_beats_random_search(combined("conditional parameters") | {"parameter_constraints": [rule]})
 
 
+@pytest.mark.parametrize(
+    "features",
+    [
+        ("several objectives", "outcome constraints", "early stopping"),
+        ("`fidelity`", "`related`"),
+        ("parameter constraints", "a chosen acquisition", "a model other than `gp`"),
+    ],
+    ids=str,
+)
+def test_guesses_and_descriptors_beat_them_too(features):
+    fields = combined("conditional parameters", *features)
+    x, y, kind, *rest = fields["parameters"]
+    known = [x | {"guess": 0}, y, kind | {"guess": "tilted", "descriptors": {"slope": [0, 1]}}]
+    assert_beats_random_search(fields | {"parameters": known + rest})
+
+
 def test_an_integral_with_a_budget_beats_monte_carlo():
     assert [each for each in PAIRS if "`integral`" in each and is_allowed(*each)] == [("`max_cost`", "`integral`")]
     definition = Definition(name="pair", seed=0, **combined("`max_cost`", "`integral`"))
@@ -104,7 +120,7 @@ def test_an_integral_with_a_budget_beats_monte_carlo():
     assert abs(report(searched(definition)).mean - values.mean()) < 0.1 * values.std() / math.sqrt(sum(ROUNDS))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb")])
+@pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb", "random", "grid")])
 @pytest.mark.parametrize(
     "features", [("several objectives", "outcome constraints"), ("`fidelity`", "`related`")], ids=str
 )

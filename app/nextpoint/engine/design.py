@@ -3,6 +3,7 @@
 import numpy as np
 from torch.quasirandom import SobolEngine
 
+from nextpoint.engine.acquisition.guesses import guessed
 from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.models.outcome import seeded
 from nextpoint.engine.models.posteriors import moments
@@ -56,6 +57,8 @@ def design_rows(models: Models, space: Space, index: int, *, last_trial: bool) -
         # Spare rows keep to the fidelity and the subspace, where the first is ruled out.
         rows = np.vstack([rows, inner.sample(16, rng)])
     rows = embedding.lifted(rows, space) if embedding else rows
+    if index == 0 and "guesses" in models.method.weights:
+        rows = np.vstack([space.legal(guessed(space).snapped(rows)), rows])
     # After the centre come the best points of relatives, the one with the most results first.
     sources = [each for metric in models.objectives for each in models.sources[metric].values()]
     if 0 < index <= min(models.method.design.related_best, len(sources)):

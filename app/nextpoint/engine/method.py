@@ -34,17 +34,21 @@ WITHOUT_GRADIENT = {"knowledge_gradient", "entropy_search", "predictive_entropy_
 
 def resolve(definition: Definition, history: History) -> Method:
     objectives, kind, fidelity = len(definition.objectives), definition.acquisition.kind, bool(definition.fidelity)
+    # A baseline's results are read with the default model.
+    baseline, kind = (kind, "auto") if kind in ("random", "grid") else (None, kind)
     subspace = _subspace(definition, len(history.completed))
     weights = {
         "feasibility": definition.outcome_constraints,
         "success": history.failed,
         "cost": definition.max_cost or fidelity,
         "fidelity_correlation": fidelity,
+        "guesses": any(each.has_guess for each in definition.parameters),
     }
     prior_terms = {"related_experiments": definition.related, "censored_results": history.stopped}
     several = "hypervolume" if kind in ON_HYPERVOLUME else "scalarized"
     return Method(
         design=Design(
+            kind=baseline or "sobol",
             size=FIDELITY_DESIGN_SIZE if fidelity else DESIGN_SIZE,
             share=DESIGN_SHARE if objectives == 1 and not fidelity else 1.0,
             related_best=min(len(definition.related), 2),
@@ -109,6 +113,8 @@ def _subspace(definition: Definition, results: int) -> int | None:
 
 def acquisition_name(method: Method) -> str:
     """As `GET /model` gives it."""
+    if method.design.kind != "sobol":
+        return method.design.kind
     if method.utility.kind != "auto":
         return method.utility.kind
     if method.utility.objectives == "hypervolume":

@@ -1,15 +1,16 @@
 """One round: fit the models, and serve each demand one suggestion at a time."""
 
 import time
+from collections.abc import Iterable
 
 import numpy as np
 
-from nextpoint.engine import design, penalties
+from nextpoint.engine import baselines, design, penalties
 from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.analysis.advice import advise
 from nextpoint.engine.analysis.conformal import Correction
 from nextpoint.engine.analysis.predictions import LEVEL, reading_models, search_models
-from nextpoint.engine.analysis.summary import summarise
+from nextpoint.engine.analysis.summary import summarise, without_model
 from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.optim.search import BRIEF, THOROUGH, Effort
 from nextpoint.engine.optim.spacing import Spacing
@@ -31,6 +32,8 @@ MANY_RESULTS, SHORTER = 64, Effort(steps=14)
 def run_round(snapshot: Snapshot, demands: list[Demand], refit: bool) -> Round:
     began, models = time.perf_counter(), search_models(snapshot, refit=refit)
     batch = _Batch(models)
+    if models.method.design.kind != "sobol":
+        return Round([batch.from_baseline(demand) for demand in demands], snapshot.state, without_model(models.method))
     if not design.is_over(models, len(batch.taken), last_trial=batch.is_last_trial()):
         return Round([batch.from_design(demand) for demand in demands], snapshot.state)
     state = models.state()
@@ -64,6 +67,15 @@ class _Batch:
             served.append(Suggestion(points[0], "initial"))
         return served
 
+    def from_baseline(self, demand: Demand) -> list[Suggestion]:
+        space, served = self._models.target.holding(demand.fixed), list[Suggestion]()
+        grid = baselines.grid_rows(space) if self._models.method.design.kind == "grid" else None
+        while len(served) < demand.count:
+            if not (points := self._take(space, grid or baselines.random_rows(space, len(self.taken)))):
+                break
+            served.append(Suggestion(points[0], "initial"))
+        return served
+
     def start(self, context: Context) -> None:
         self._context, context.taken = context, self.taken
         self._proposer, self._spacing = Proposer(context, self._tried), Spacing(self._models.rows)
@@ -91,10 +103,10 @@ class _Batch:
             served += self._suggestions(points, self._pending)
         return served
 
-    def _take(self, space: Space, rows: Array, count: int = 1) -> list[Point]:
+    def _take(self, space: Space, rows: Iterable[Array], count: int = 1) -> list[Point]:
         """Up to `count` of these that may be suggested, the first first; else any one point that may."""
         before, fidelity = len(self.taken), self._models.fidelity
-        for row in rows[:, None]:
+        for row in map(np.atleast_2d, rows):
             if space.keys(row)[0] not in self._tried and space.admits(point := space.decode(row)[0]):
                 self._add(space, point | fidelity.exact(row) if fidelity else point)
                 if len(self.taken) == before + count:

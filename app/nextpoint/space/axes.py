@@ -29,6 +29,8 @@ REACH = 100.0
 KEY_DECIMALS = 10
 # Over a narrower ratio a logarithmic scale is linear, and its logarithms would only lose digits.
 LEAST_LOG_RATIO = 1 + 1e-6
+# A categorical with descriptors keeps a column for each choice up to this many. Beyond, its index times TAG is one.
+ONE_HOT_UP_TO, TAG = 128, 1e-9
 
 
 def log_shift(low: float, high: float) -> float:
@@ -87,7 +89,11 @@ class Range:
     def decode(self, block: Array) -> list[Value]:
         if self.size:
             return [self.parameter.value_at(min(int(index), self.size - 1)) for index in self.indices(block)]
-        return (self.numbers(block[:, 0]) + 0.0).tolist()
+        numbers = self.numbers(block[:, 0]) + 0.0
+        if is_number(guess := self.parameter.guess):
+            # The way through the cube would turn 0.3 into 0.2999999999999998.
+            numbers[np.abs(block - self.encode([guess]))[:, 0] < 1e-14] = guess
+        return numbers.tolist()
 
     def spread(self, uniform: Array) -> Array:
         """Uniform numbers as values, with the end values of a grid given a whole cell each."""
@@ -153,7 +159,7 @@ class Ladder:
 class OneHot:
     """A categorical: a column for each choice. An inactive or unlisted choice is all zeros."""
 
-    inactive = 0.0
+    inactive: Array | float = 0.0
 
     def __init__(self, parameter: CategoricalParameter, column: int) -> None:
         self.parameter = parameter
@@ -171,10 +177,43 @@ class OneHot:
         return self.from_indices(np.array(found, dtype=float))
 
     def decode(self, block: Array) -> list[Value]:
-        return [self.parameter.values[index] for index in block.argmax(axis=1)]
+        return [self.parameter.values[index] for index in self.indices(block).astype(int)]
 
     def spread(self, uniform: Array) -> Array:
         return self.from_indices(np.minimum(np.floor(uniform * self.size), self.size - 1))
+
+
+class Described(OneHot):
+    """A categorical with descriptors: a column for each of them, after the choices' own.
+
+    Among very many choices, where few are tried twice, one negligible column tells them apart instead.
+    """
+
+    def __init__(self, parameter: CategoricalParameter, column: int) -> None:
+        super().__init__(parameter, column)
+        numbers = np.array(list((parameter.descriptors or {}).values())).T
+        numbers = numbers[:, np.ptp(numbers, axis=0) > 0]
+        features = (numbers - numbers.min(axis=0)) / np.ptp(numbers, axis=0)
+        # Two choices then lie about as far apart as their one-hot rows do, or nearer.
+        features /= max(math.sqrt(features.var(axis=0).sum()), 1)
+        own = np.eye(self.size) if self.size <= ONE_HOT_UP_TO else np.arange(self.size)[:, None] * TAG
+        self.table, self.own = np.hstack([own, features]), own.shape[1]
+        """Each choice's row, and how many of its columns are not descriptors."""
+        self.width = self.table.shape[1]
+        self.columns = slice(column, column + self.width)
+        self.inactive = np.concatenate([np.zeros(self.own), features.mean(axis=0)])
+
+    def indices(self, block: Array) -> Array:
+        if self.own == self.size:
+            return super().indices(block[:, : self.own])
+        found = np.rint(np.clip(block[:, 0] / TAG, 0, self.size - 1)).astype(int)
+        # A blend of choices, as a continuous search makes it, takes the nearest.
+        for index in np.flatnonzero((self.table[found] != block).any(axis=1) & (block != self.inactive).any(axis=1)):
+            found[index] = ((self.table - block[index]) ** 2).sum(axis=1).argmin()
+        return found.astype(float)
+
+    def from_indices(self, indices: Array) -> Array:
+        return np.where(np.isnan(indices)[:, None], self.inactive, self.table[np.nan_to_num(indices).astype(int)])
 
 
 Axis = Range | Ladder | OneHot
@@ -182,7 +221,7 @@ Axis = Range | Ladder | OneHot
 
 def axis_for(parameter: Parameter, column: int, *, is_fidelity: bool = False) -> Axis:
     if isinstance(parameter, CategoricalParameter):
-        return OneHot(parameter, column)
+        return (Described if parameter.descriptors else OneHot)(parameter, column)
     if isinstance(parameter, OrdinalParameter):
         return Ladder(parameter, column)
     return Range(parameter, column, is_fidelity=is_fidelity)

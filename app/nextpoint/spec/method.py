@@ -14,8 +14,10 @@ class Slot(Reply):
 
 
 class Design(Slot):
-    """The points before there is a model: the centre, and then a Sobol sequence."""
+    """The points before there is a model: the guesses or the centre, and then a Sobol sequence."""
 
+    kind: Literal["sobol", "random", "grid"] = "sobol"
+    """`random` and `grid` are baselines, which never hand over to a model."""
     size: int
     share: float = 1.0
     """The share of each range that the first points keep to."""
@@ -61,6 +63,6 @@ class Method(Slot):
     prior_terms: list[Literal["related_experiments", "censored_results"]] = []
     """What the surrogate learns from besides this experiment's results."""
     utility: Utility
-    weights: list[Literal["feasibility", "success", "cost", "fidelity_correlation"]] = []
+    weights: list[Literal["feasibility", "success", "cost", "fidelity_correlation", "guesses"]] = []
     """Each is added to the utility's logarithm."""
     optimiser: Optimiser

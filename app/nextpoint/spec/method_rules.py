@@ -34,6 +34,16 @@ def check_method(definition: Definition) -> None:
             "only `lcb` has a kappa; choose that kind or leave kappa out",
         ),
         (
+            "/parameters",
+            definition.integral and any(each.has_guess for each in definition.parameters),
+            "a `guess` says where an optimum lies, and an integral has none; leave it out",
+        ),
+        (
+            "/fidelity/parameter",
+            definition.fidelity and definition.by_name[definition.fidelity.parameter].has_guess,
+            "a fidelity has a target, and no best value to guess; leave its `guess` out",
+        ),
+        (
             "/model/dimensions",
             model.dimensions and model.kind != "embedding",
             "only `embedding` has dimensions; choose that kind or leave them out",

@@ -20,6 +20,8 @@ AcquisitionKind = Literal[
     "predictive_entropy_search",
     "max_value_entropy_search",
     "knowledge_gradient",
+    "random",
+    "grid",
 ]
 MODEL_KINDS, ACQUISITION_KINDS = get_args(ModelKind), get_args(AcquisitionKind)
 # Whether it is installed is checked with the combinations, so that a stored definition still opens without it.

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeGuard
 from pydantic import Field, model_validator
 
 from nextpoint.spec import limits
-from nextpoint.spec.base import Bound, Flag, Input, Integer, Label, Positive, Value, ValueInput
+from nextpoint.spec.base import ABSENT, Bound, Flag, Input, Integer, Label, Positive, Value, ValueInput
 
 # A normal prior has under 1e-6 of its mass beyond this many standard deviations.
 PRIOR_REACH = 5
@@ -17,6 +17,7 @@ PRIOR_REACH = 5
 ROUNDING = 1e-9
 
 Choices = Annotated[list[ValueInput], Field(min_length=1, max_length=limits.CHOICES)]
+Descriptors = Annotated[dict[Label, list[Bound]], Field(max_length=limits.DESCRIPTORS)]
 
 
 def identity(value: Value) -> Hashable:
@@ -46,6 +47,27 @@ class BaseParameter(Input):
     name: Label
     when: Annotated[dict[Label, Choices], Field(min_length=1, max_length=limits.PARAMETERS)] | None = None
     """Active only while each named parameter has one of the listed values."""
+    guess: ValueInput = Field(default_factory=lambda: ABSENT, exclude_if=lambda guess: guess is ABSENT)
+    """Where you expect the best value. The first trial is at the guesses, and their pull fades with the results."""
+    confidence: Literal["low", "medium", "high"] | None = Field(None, exclude_if=lambda given: given is None)
+    """In the guess. Left out, it is `medium`."""
+
+    @property
+    def has_guess(self) -> bool:
+        return self.guess is not ABSENT
+
+    def _check_guess(self: Any) -> None:
+        """Each kind calls it once its own range is known to be sound."""
+        if self.guess is None and not self.allows(None):
+            self.guess = ABSENT
+        if self.confidence and not self.has_guess:
+            raise ValueError(f"confidence needs a guess for {self.name!r}")
+        if self.has_guess:
+            self.guess = self.canonical(self.guess) if is_number(self.guess) else self.guess
+            if not self.allows(self.guess):
+                raise ValueError(
+                    f"the guess {shown(self.guess)} is no value of {self.name!r}: it takes {self.describe()}"
+                )
 
     @model_validator(mode="before")
     @classmethod
@@ -92,12 +114,14 @@ class FloatParameter(BaseParameter):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.prior:
+            self._check_guess()
             return self
         if self.low is None or self.high is None:
             raise ValueError(f"low and high are both needed for {self.name!r}")
         _check_range(self.name, self.low, self.high, self.log)
         if self.step and self.step < max(abs(self.low), abs(self.high)) * 1e-12:
             raise ValueError(f"step is too small to tell values of {self.name!r} apart; leave it out")
+        self._check_guess()
         return self
 
     @cached_property
@@ -163,6 +187,7 @@ class IntParameter(BaseParameter):
     @model_validator(mode="after")
     def _check(self) -> Self:
         _check_range(self.name, self.low, self.high, self.log)
+        self._check_guess()
         return self
 
     @property
@@ -198,6 +223,7 @@ class ChoiceParameter(BaseParameter):
     def _check(self) -> Self:
         if len(self._positions) < len(self.values):
             raise ValueError(f"values holds a duplicate for {self.name!r}")
+        self._check_guess()
         return self
 
     @cached_property
@@ -235,6 +261,16 @@ class CategoricalParameter(ChoiceParameter):
     """Choices in no order."""
 
     type: Literal["categorical"]
+    descriptors: Descriptors | None = Field(None, exclude_if=lambda given: given is None)
+    """For each property, one number for each value, in their order. Values with like properties should behave alike."""
+
+    @model_validator(mode="after")
+    def _check_descriptors(self) -> Self:
+        for name, numbers in (self.descriptors or {}).items():
+            if len(numbers) != self.size:
+                counts = f"{len(numbers)} numbers for {self.size} values"
+                raise ValueError(f"the descriptor {name!r} of {self.name!r} has {counts}; give one for each, in order")
+        return self
 
 
 Parameter = Annotated[

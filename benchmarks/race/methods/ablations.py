@@ -1,6 +1,6 @@
 """The engine with one part of the default method taken out, or with a library's part in place of ours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar
 from unittest.mock import patch
@@ -21,14 +21,21 @@ from nextpoint.space.axes import Array
 from nextpoint.spec.method import Method
 
 
-def with_slot(slot: str, **fields: Any) -> AbstractContextManager:
-    """Every round's method has these fields in this slot."""
-
+def _changed(slots: Callable[[Method], dict[str, Any]]) -> AbstractContextManager:
     def resolve(*arguments: Any) -> Method:
         chosen = method.resolve(*arguments)
-        return chosen.model_copy(update={slot: getattr(chosen, slot).model_copy(update=fields)})
+        return chosen.model_copy(update=slots(chosen))
 
     return patch.object(predictions, "resolve", resolve)
+
+
+def with_slot(slot: str, **fields: Any) -> AbstractContextManager:
+    """Every round's method has these fields in this slot."""
+    return _changed(lambda chosen: {slot: getattr(chosen, slot).model_copy(update=fields)})
+
+
+def with_weights(weights: list[str]) -> AbstractContextManager:
+    return _changed(lambda _: {"weights": weights})
 
 
 class Ablation(Nextpoint):

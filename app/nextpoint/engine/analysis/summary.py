@@ -5,6 +5,7 @@ import numpy as np
 from nextpoint.engine.acquisition.building import kappa_of
 from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.method import acquisition_name
+from nextpoint.spec.method import Method
 from nextpoint.spec.readings import FidelityEffect, ModelSummary
 
 
@@ -22,6 +23,11 @@ def summarise(context: Context, fit_seconds: float) -> ModelSummary:
         related=models.correlations,
         fidelities=_fidelity_effects(context),
     )
+
+
+def without_model(method: Method) -> ModelSummary:
+    name = acquisition_name(method)
+    return ModelSummary(kind="none", kernel=None, acquisition=name, method=method, hyperparameters={}, fit_seconds=0)
 
 
 def _fidelity_effects(context: Context) -> list[FidelityEffect]:

@@ -25,7 +25,7 @@ from nextpoint.engine.models.outcome import Training
 from nextpoint.engine.models.priors import LogNormal
 from nextpoint.engine.models.sparse import SparseGP
 from nextpoint.engine.models.warp import Warp
-from nextpoint.space.axes import Array
+from nextpoint.space.axes import Array, Described
 from nextpoint.spec.work import State
 
 OUTPUTSCALE = LogNormal(1.0, 1.5, 0.01, 1e3)
@@ -45,9 +45,10 @@ def build_gp(training: Training, tau: float | None = None) -> ClosedFormGP:
     if fidelity and "fidelity_bias" in terms:
         kernels.append(scaled(FeatureKernel(fidelity.bias_features), BIAS))
     if surrogate.kernel:
-        widths = tuple(axis.width for axis in (embedding.inner if embedding else space).axes.values())
+        axes = (embedding.inner if embedding else space).axes.values()
+        descriptors = tuple(axis.width - axis.own if isinstance(axis, Described) else 0 for axis in axes)
         mixed, groups = ordered if "mahalanobis" in terms else None, embedding.groups if embedding else None
-        stationary = MixedKernel(surrogate.kernel, widths, mixed, groups)
+        stationary = MixedKernel(surrogate.kernel, tuple(axis.width for axis in axes), mixed, groups, descriptors)
         if tau:
             _make_sparse(stationary.base_kernel, tau)
         kernels.insert(0, scaled(stationary, OUTPUTSCALE._replace(low=LEAST_OUTPUTSCALE) if kernels else OUTPUTSCALE))

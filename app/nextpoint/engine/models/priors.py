@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,8 @@ class LogNormal(NamedTuple):
 LENGTHSCALE = LogNormal(0.3, 0.8, 0.005, 100.0)
 # Lengthscales stray from their median together, then by parameter (the spread above), then by choice.
 SHARED_SPREAD = 0.7
-CHOICE_SPREAD = 0.5
-CHOICE_LENGTHSCALE = 2.0
+CHOICE_SPREAD, DESCRIPTOR_SPREAD = 0.5, 0.8
+CHOICE_LENGTHSCALE, DESCRIBED_LENGTHSCALE = 2.0, 2.8
 
 
 class LogScale(Positive):
@@ -47,14 +48,23 @@ def normal_prior(mean: float | tuple[float, ...], spread: float) -> NormalPrior:
 
 
 @lru_cache(maxsize=16)
-def lengthscale_prior(widths: tuple[int, ...]) -> MultivariateNormalPrior:
-    """On the log lengthscales of parameters that take these numbers of columns. A categorical has one for a choice."""
+def lengthscale_prior(widths: tuple[int, ...], descriptors: tuple[int, ...] = ()) -> MultivariateNormalPrior:
+    """On the log lengthscales of parameters that take these numbers of columns, the last so many being descriptors."""
     assert LENGTHSCALE.spread
-    owner = np.repeat(np.arange(len(widths)), widths)
-    is_choice = np.repeat(np.array(widths) > 1, widths)
-    median = np.where(is_choice, CHOICE_LENGTHSCALE, LENGTHSCALE.median * math.sqrt(len(widths)))
-    covariance = SHARED_SPREAD**2 + LENGTHSCALE.spread**2 * (owner[:, None] == owner)
-    covariance += np.diag(is_choice * CHOICE_SPREAD**2)
+    groups = []
+    for width, described in zip_longest(widths, descriptors, fillvalue=0):
+        if width == 1:
+            groups.append((1, LENGTHSCALE.median * math.sqrt(len(widths)), 0.0))
+        elif not described:
+            groups.append((width, CHOICE_LENGTHSCALE, CHOICE_SPREAD))
+        else:
+            # A descriptor spans the unit range, so a dozen of them set choices as far apart as one-hot columns do.
+            groups.append((width - described, DESCRIBED_LENGTHSCALE, CHOICE_SPREAD))
+            groups.append((described, DESCRIBED_LENGTHSCALE * math.sqrt(min(described / 12, 1)), DESCRIPTOR_SPREAD))
+    sizes, medians, spreads = map(np.array, zip(*groups, strict=True))
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    median, covariance = medians[owner], np.diag(spreads[owner] ** 2)
+    covariance += SHARED_SPREAD**2 + LENGTHSCALE.spread**2 * (owner[:, None] == owner)
     return MultivariateNormalPrior(torch.tensor(np.log(median)), torch.tensor(covariance))
 
 
