@@ -24,6 +24,7 @@ class Engine:
         self.open = asyncio.Event()
         self.open.set()
         self.error = None
+        self.converged = False
         self.histories = Histories()
         self.sent = []
         """How many trials each job brought."""
@@ -41,10 +42,12 @@ class Engine:
             return None, self.histories.seen
         self.snapshot = snapshot
         self.jobs.append((outline.snapshot.definition.name, demands[-1].count))
+        converged = self.converged
         await self.open.wait()
         if self.error:
             raise self.error
-        return Round([[self._suggestion() for _ in range(demand.count)] for demand in demands], {}), self.histories.seen
+        made = [[self._suggestion() for _ in range(demand.count)] for demand in demands]
+        return Round(made, {}, converged=converged), self.histories.seen
 
     def _suggestion(self):
         return Suggestion({name: self.rng.uniform(-2, 2) for name in "xy"}, "model")

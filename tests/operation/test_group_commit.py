@@ -9,7 +9,7 @@ from nextpoint.service import access
 from nextpoint.service.commits.batches import Batches
 from nextpoint.service.commits.idempotency import Once, Replay
 from nextpoint.service.workers import telling, trials
-from nextpoint.spec.trials import Enqueue, Tell
+from nextpoint.spec.trials import Ask, Enqueue, Tell
 from nextpoint.store import experiments
 from nextpoint.store.trials import every
 from tests.operation.replicas import Engine, ask, create
@@ -44,10 +44,12 @@ def test_a_crowd_shares_one_commit_and_gets_different_fallbacks(replica):
             await create(service, "a")
             asked = await asyncio.gather(*(ask(service, "a", wait=0) for _ in range(100)))
             assert len({str(trial.parameters) for trial in asked}) == 100
-            commits = []
+            commits, statements = [], []
+            event.listen(service.database._writer, "before_execute", lambda *each: statements.append(each))
             event.listen(service.database._writer, "commit", commits.append)
             await together(service, *(telling_of(service, trial.id, trial.id) for trial in asked))
             assert len(commits) == 1
+            assert len(statements) < 10
             assert await service.read(stored) == ({"running": 0, "completed": 100}, {n: n for n in range(100)})
 
     asyncio.run(scenario())
@@ -142,5 +144,18 @@ def test_tokens_that_share_a_read_keep_their_own_rights(replica):
             await service.write(access.revoke_token, "worker")
             reader, revoked, admin = await asyncio.gather(*map(service.identify, secrets), return_exceptions=True)
             assert (reader.role, type(revoked), admin.role) == ("read", Unauthenticated, "admin")
+
+    asyncio.run(scenario())
+
+
+def test_a_worker_resumes_one_of_two_lapsed_replicates_and_takes_another_trial(replica):
+    async def scenario():
+        async with replica(stalled()) as service:
+            await create(service, "a")
+            await service.write(trials.enqueue, "a", Enqueue(points=[{"x": 0.0, "y": 0.0}] * 2), "refuse")
+            await together(service, *(ask(service, "a", worker=worker, lease_seconds=1e-3) for worker in "vw"))
+            await asyncio.sleep(0.01)
+            again = await service.ask("a", Ask(count=2, worker="v", resume=True, wait=0), None, None)
+            assert [(trial.id, trial.source) for trial in again.trials] == [(0, "queued"), (2, "fallback")]
 
     asyncio.run(scenario())

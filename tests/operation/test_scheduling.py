@@ -3,8 +3,13 @@
 import asyncio
 import threading
 
+import pytest
+
 from nextpoint.compute.process import JobLost
+from nextpoint.service import context
 from nextpoint.service.suggestions import rounds
+from nextpoint.service.workers import telling
+from nextpoint.spec.trials import Correction
 from nextpoint.store import experiments as stored
 from nextpoint.store.database import POSTGRES_WRITERS
 from tests.operation.replicas import Engine, ask, create, has_demands, has_jobs, tell, until
@@ -124,5 +129,48 @@ def test_a_crowd_that_does_not_wait_finds_the_reserve_stocked_when_it_returns(re
             await until(lambda: is_stocked(service))
             returned = await asyncio.gather(*(ask(service, "a", wait=0) for _ in range(20)))
             assert {trial.source for trial in returned} == {"model"}
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("is_corrected", [True, False])
+def test_a_round_that_saw_a_result_since_corrected_does_not_end_the_experiment(replica, is_corrected):
+    async def is_fitted(service):
+        return await service.read(lambda tx: stored.get(tx, "a").due_since is None)
+
+    async def scenario():
+        engine = Engine()
+        async with replica(engine) as service:
+            await create(service, "a")
+            mistyped, later = await ask(service, "a"), await ask(service, "a")
+            engine.open.clear()
+            engine.converged, jobs = True, len(engine.jobs)
+            await tell(service, "a", mistyped)
+            await until(lambda: has_jobs(engine, jobs + 1))
+            engine.converged = False
+            await tell(service, "a", later)
+            if is_corrected:
+                await service.write(telling.correct, "a", mistyped.id, Correction(value=10), "refuse")
+            engine.open.set()
+            await until(lambda: is_fitted(service))
+            assert await service.read(lambda tx: stored.get(tx, "a").converged) is not is_corrected
+
+    asyncio.run(scenario())
+
+
+def test_a_lease_that_cannot_be_ended_yet_delays_no_other_experiments_round(replica, monkeypatch):
+    monkeypatch.setattr(context, "SWEEP_SECONDS", 0.01)
+
+    async def scenario():
+        async with replica(Engine()) as service:
+            await create(service, "importing")
+            await ask(service, "importing", lease_seconds=0.2)
+            async with service.holding("importing"):
+                await asyncio.sleep(0.3)
+                with monkeypatch.context() as crashed:
+                    crashed.setattr(service.scheduler, "poke", lambda _: None)
+                    await create(service, "due")
+                async with asyncio.timeout(20):
+                    await until(lambda: service.read(lambda tx: stored.get(tx, "due").due_since is None))
 
     asyncio.run(scenario())

@@ -48,7 +48,7 @@ async def _once(
 ) -> Once | None:
     if not key:
         return None
-    scope = f"{request.state.caller.token_id}\n{request.url.path}\n{key}".encode()
+    scope = f"{request.state.caller.token_id}\n{request.scope['path']}\n{key}".encode()
     sent = request.scope["query_string"] + b"\n" + await bounded_body(request)
     return Once(hashlib.sha256(scope).hexdigest(), hashlib.sha256(sent).hexdigest())
 

@@ -1,13 +1,13 @@
 """What happens around every request: where it came from, its route's method and path, its id, log line and metrics."""
 
+import random
 import re
 import time
-import uuid
 from http import HTTPMethod
 from urllib.parse import urlsplit
 
 import structlog
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nextpoint.api.problems import problem
@@ -87,14 +87,15 @@ class Observed:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         given = Headers(scope=scope).get("x-request-id", "")
-        request_id = given if _REQUEST_ID.fullmatch(given) else uuid.uuid4().hex[:16]
+        request_id = given if _REQUEST_ID.fullmatch(given) else random.randbytes(8).hex()
         status, started = 0, time.perf_counter()
 
         async def send_marked(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({"X-Request-Id": request_id, "X-Content-Type-Options": "nosniff"})
+                marks = (b"x-request-id", request_id.encode()), (b"x-content-type-options", b"nosniff")
+                message["headers"] = [*message.get("headers", ()), *marks]
             await send(message)
 
         with structlog.contextvars.bound_contextvars(request_id=request_id):

@@ -77,7 +77,8 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = [(self._poll, POLL_SECONDS), (self._sweep, SWEEP_SECONDS), (self._tidy, TIDY_SECONDS)]
+        chores = [(self._poll, POLL_SECONDS), (self._tidy, TIDY_SECONDS)]
+        chores += [(self._sweep_leases, SWEEP_SECONDS), (self._sweep_rounds, SWEEP_SECONDS)]
         chores.append((lambda: blobs.sweep(self.read, self.write), blobs.SWEEP_SECONDS))
         tasks = [asyncio.create_task(_repeat(*chore)) for chore in chores] + [asyncio.create_task(self._warm_up())]
         if self._cluster:
@@ -146,10 +147,13 @@ class Service:
         if names := self.changes.watched:
             self.changes.announce(await self.read(current_signals, names))
 
-    async def _sweep(self) -> None:
-        """Picks up what no request will: expired leases, and rounds that a crash or a failure left due."""
-        for name in await self.read(trials.experiments_with_lapsed):
-            await self.write(leases.expire_in, name)
+    async def _sweep_leases(self) -> None:
+        """Apart from the rounds, since it may wait for an experiment that is being imported into."""
+        names = await self.read(trials.experiments_with_lapsed)
+        await asyncio.gather(*(self.write(leases.expire_in, name) for name in names))
+
+    async def _sweep_rounds(self) -> None:
+        """Picks up those that a crash or a failure left due."""
         for name in await self.read(experiments.due):
             self.scheduler.poke(name)
 

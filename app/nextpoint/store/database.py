@@ -51,6 +51,8 @@ class Transaction(Session):
         """Its changes stay in memory, for another transaction to write back."""
         self._kept: dict[Hashable, Any] = {}
         self._held: dict[Rows[Any], Held[Any]] = {}
+        self.expected_trials: list[int] = []
+        """The ids that its steps are about to ask for, which one query then reads."""
         self.due: set[str] = set()
         """Experiments that need a round of model work."""
         self.changed: dict[str, int] = {}

@@ -14,6 +14,7 @@ c = TRIALS.c
 # An import under way has rows from `next_trial_id` on. The sum keeps the planner from choosing an index by this.
 _ITS_OWN = (c.experiment_id == bindparam("experiment")) & (c.id + 0 < bindparam("end"))
 _BY_ID = TRIALS.select.where(_ITS_OWN, c.id == bindparam("id"))
+_BY_IDS = TRIALS.select.where(_ITS_OWN, c.id.in_(bindparam("ids")))
 _BEST = TRIALS.select.where(_ITS_OWN, c.score.is_not(None)).order_by(c.score, c.id).limit(1)
 _WITH_KEYS = select(c.id, c.point_key, c.state).where(_ITS_OWN, c.point_key.in_(bindparam("keys")))
 _POINTS = select(c.parameters).where(_ITS_OWN, c.id >= bindparam("first"), c.state != "discarded").order_by(c.id)
@@ -43,6 +44,9 @@ def of(experiment: ExperimentRow) -> Select[Any]:
 def get(tx: Transaction, experiment: ExperimentRow, trial_id: int) -> TrialRow:
     held = tx.held(TRIALS)
     key = experiment.id, trial_id
+    if key not in held.by_key and len(tx.expected_trials) > 1:
+        held.load(_BY_IDS, _own(experiment) | {"ids": tx.expected_trials})
+        tx.expected_trials = []
     if key not in held.by_key and not held.load(_BY_ID, _own(experiment) | {"id": trial_id}):
         raise NotFound(f"Experiment {experiment.name!r} has no trial {trial_id}.")
     return held.by_key[key]
@@ -104,6 +108,12 @@ def tried_keys(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]
     found += [row for row in held.values() if row.point_key in keys and row.experiment_id == experiment.id]
     # Filtered here, so that the planner is not tempted by the index on state.
     return {row.point_key for row in found if row.state != "discarded"}
+
+
+def any_corrected(tx: Transaction, experiment: ExperimentRow, *, since: ExperimentRow) -> bool:
+    """Whether a trial that had ended when the experiment's row read `since` has changed."""
+    corrected = of(experiment).where(c.changed > since.changes, c.revision <= since.revision)
+    return bool(tx.scalar(select(corrected.exists())))
 
 
 def changed_since(tx: Transaction, experiment: ExperimentRow, since: int) -> Sequence[Any]:

@@ -152,6 +152,7 @@ class Transactions:
             elif keys:
                 tx.lock_key(keys[0])
             served = replies.find(tx, keys)
+            tx.expected_trials = [each for write in group for each in write.arguments[1:2] if type(each) is int]
             for write in group:
                 once = write.once
                 if once and once.key in served:

@@ -56,8 +56,13 @@ def withdraw(tx: Transaction, experiment: ExperimentRow, keys: Collection[str]) 
     if experiment.definition.allow_repeats:
         return
     for row in ready(tx, experiment):
-        if row.point_key in keys and (row.revision is not None or row.retry_of is not None):
+        if is_needless(experiment, row, keys):
             remove(tx, experiment, row)
+
+
+def is_needless(experiment: ExperimentRow, row: SuggestionRow, tried: Collection[str]) -> bool:
+    is_users = row.revision is None and row.retry_of is None
+    return row.point_key in tried and not (is_users or experiment.definition.allow_repeats)
 
 
 def remove(tx: Transaction, experiment: ExperimentRow, row: SuggestionRow) -> None:

@@ -12,7 +12,7 @@ from nextpoint.service.suggestions import reserve, snapshots
 from nextpoint.service.suggestions.publishing import Plan, add_to_reserve
 from nextpoint.spec import limits
 from nextpoint.spec.work import Demand, History, Round
-from nextpoint.store import experiments
+from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.reserve import is_free
 from nextpoint.store.tables import DemandRow, ExperimentRow, ModelRow, SuggestionRow
@@ -188,4 +188,6 @@ def _store_model(tx: Transaction, experiment: ExperimentRow, plan: Plan, answer:
     experiment.model_revision = plan.revision
     experiment.model_observations = plan.observations_seen
     experiment.advice = answer.advice.model_dump() if answer.advice else None
-    experiment.converged |= answer.converged
+    # A correction during the round may have mended the very result that made it look so.
+    if answer.converged and not trials.any_corrected(tx, experiment, since=plan.sources[0]):
+        experiment.converged = True

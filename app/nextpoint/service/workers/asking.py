@@ -54,7 +54,8 @@ def attempt(
     places = budget.places(experiment, ask.count - len(own) + len(revived)) - len(revived)
     most = ask.count + len(revived)
     offered = reserve.offered(reserved.ready() if fixed else reserved.first(most), demand, fixed)[:most]
-    offers = [row for row in offered if row.retry_of not in {trial.id for trial in revived}]
+    ids, keys = {trial.id for trial in revived}, {trial.point_key for trial in revived}
+    offers = [row for row in offered if not (row.retry_of in ids or reserve.is_needless(experiment, row, keys))]
     fresh = [row for row in offers if reserve.is_fresh(row, revision)]
 
     reason = _reason_not_to_wait(experiment, demand, ask, seconds_left)
