@@ -30,6 +30,8 @@ FEATURES = {
 }
 VARIANTS = {
     "an objective's `target`, `low` or `high`": {"objectives": [{"name": "size", "low": 0}]},
+    "a `target`": {"objectives": [{"name": "value", "direction": "target", "target": 1}]},
+    "an acquisition that draws functions or looks ahead": {"acquisition": {"kind": "thompson"}},
     "an entropy search": {"acquisition": {"kind": "entropy_search"}},
     "the `neural` model": {"model": {"kind": "neural"}},
     "a plug-in model": {"model": {"kind": "single_task_gp"}},

@@ -8,11 +8,11 @@ from linear_operator.utils.warnings import NumericalWarning
 from threadpoolctl import threadpool_limits
 
 from nextpoint.engine.analysis.predictions import predict as predict
-from nextpoint.engine.analysis.predictions import search_models
 from nextpoint.engine.analysis.recommendation import recommendation
 from nextpoint.engine.quadrature import Quadrature
 from nextpoint.engine.round import run_round
-from nextpoint.space import fill
+from nextpoint.space import fill, settled
+from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.readings import Recommendation
 from nextpoint.spec.work import Completed, Demand, History, Round, Snapshot, Suggestion
@@ -24,6 +24,7 @@ def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Ro
     """Without `refit` the stored hyperparameters are used as they are. A failing model gives `fallback` suggestions."""
     try:
         if snapshot.definition.integral:
+            demands = [settled(snapshot.definition, snapshot.history.points(), demand) for demand in demands]
             return Quadrature(snapshot).suggest(demands, refit)
         # Neighbouring rows make a joint covariance singular, and GPyTorch says so each time that it adds jitter.
         with warnings.catch_warnings(action="ignore", category=NumericalWarning):
@@ -33,9 +34,9 @@ def suggest(snapshot: Snapshot, demands: list[Demand], refit: bool = True) -> Ro
         return _fallback(snapshot, demands, f"the model failed: {type(error).__name__}: {error}"[:500])
 
 
-def recommend(snapshot: Snapshot) -> Recommendation | None:
+def recommend(snapshot: Snapshot, fixed: Point | None = None) -> Recommendation | None:
     """The point that the model would bet on, tried or not. None before the first result."""
-    return None if snapshot.definition.integral else recommendation(search_models(snapshot))
+    return None if snapshot.definition.integral else recommendation(snapshot, fixed or {})
 
 
 def warm_up() -> None:
@@ -52,7 +53,7 @@ def warm_up() -> None:
 def _fallback(snapshot: Snapshot, demands: list[Demand], reason: str) -> Round:
     taken, suggestions = snapshot.history.points(), []
     for demand in demands:
-        points = fill(snapshot.definition, taken, demand.count, demand.fixed)
+        points = fill(snapshot.definition, taken, demand.count, settled(snapshot.definition, taken, demand).fixed)
         taken += points
         suggestions.append([Suggestion(point, "fallback", reason) for point in points])
     # The stored state may be what failed, so the next round starts cold.

@@ -44,7 +44,8 @@ def resolve(definition: Definition, history: History) -> Method:
         "fidelity_correlation": fidelity,
         "guesses": any(each.has_guess for each in definition.parameters),
     }
-    prior_terms = {"related_experiments": definition.related, "censored_results": history.stopped}
+    bounds = history.stopped or any(trial.censored for trial in history.completed)
+    prior_terms = {"related_experiments": definition.related, "censored_results": bounds}
     several = "hypervolume" if kind in ON_HYPERVOLUME else "scalarized"
     return Method(
         design=Design(
@@ -96,6 +97,8 @@ def _is_warped(definition: Definition, history: History, metric: str) -> bool:
     """A metric with one bound is warped like an objective, so that a few wild violations do not swamp the rest."""
     if all(metric != each.name for each in definition.objectives):
         return not all(map(math.isfinite, allowed_ranges(definition)[metric]))
+    if any(metric == each.name and each.target is not None for each in definition.objectives):
+        return False
     if len(definition.objectives) == 1:
         return True
     values = np.array([trial.values[metric] for trial in history.completed if metric in trial.values])

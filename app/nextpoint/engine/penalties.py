@@ -23,7 +23,7 @@ def as_failures(snapshot: Snapshot) -> Snapshot:
     """The snapshot with its penalties, if any, among the failed trials."""
     history = snapshot.history
     objectives = snapshot.definition.objectives
-    told = [[each.sign * trial.values.get(each.name, np.nan) for each in objectives] for trial in history.completed]
+    told = [[-each.loss(trial.values.get(each.name, np.nan)) for each in objectives] for trial in history.completed]
     merits = np.clip(told, -HUGE, HUGE).reshape(-1, len(objectives))
     penalised = np.zeros(len(merits), dtype=bool)
     for column in merits.T:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nextpoint.engine import baselines, design, penalties
+from nextpoint.engine import baselines, design, penalties, sharing
 from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.analysis.advice import advise
 from nextpoint.engine.analysis.conformal import Correction
@@ -15,7 +15,7 @@ from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.optim.search import BRIEF, THOROUGH, Effort
 from nextpoint.engine.optim.spacing import Spacing
 from nextpoint.engine.proposal import Proposer
-from nextpoint.space import Space, fill
+from nextpoint.space import Space, fill, settled
 from nextpoint.space.axes import Array
 from nextpoint.spec.base import Point
 from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion, part
@@ -64,10 +64,13 @@ class _Batch:
             rows = design.design_rows(self._models, space, len(self.taken), last_trial=self.is_last_trial())
             if not (points := self._take(space, rows)):
                 break
+            if demand.shared and not served:
+                space = space.holding(demand.sharing(points[0]).fixed)
             served.append(Suggestion(points[0], "initial"))
         return served
 
     def from_baseline(self, demand: Demand) -> list[Suggestion]:
+        demand = settled(self._models.definition, self.taken, demand)
         space, served = self._models.target.holding(demand.fixed), list[Suggestion]()
         grid = baselines.grid_rows(space) if self._models.method.design.kind == "grid" else None
         while len(served) < demand.count:
@@ -84,14 +87,15 @@ class _Batch:
         """Rows that the context has yet to take account of. The last suggestion's never are."""
 
     def from_model(self, demand: Demand) -> list[Suggestion]:
+        if demand.shared:
+            self._take_account_of_pending()
+            demand = settled(
+                self._models.definition, self.taken, sharing.best_for_batch(self._context, demand, self._tried)
+            )
         space, served = self._models.space.holding(demand.fixed), list[Suggestion]()
         first = SHORTER if len(self._models.rows) > MANY_RESULTS else THOROUGH
         while len(served) < demand.count:
-            if len(self._pending):
-                self._context.add_pending(self._pending)
-                if not self._repeats:
-                    self._spacing.add(self._pending)
-                self._pending = self._pending[:0]
+            self._take_account_of_pending()
             count, effort = 1, BRIEF if len(self.taken) > self._taken_before else first
             if len(served) >= (SEARCHED_FOR_NO_WAIT if demand.no_wait else SEARCHED):
                 count = min(len(served) // 2, demand.count - len(served))
@@ -102,6 +106,13 @@ class _Batch:
             self._pending = space.encode(points)
             served += self._suggestions(points, self._pending)
         return served
+
+    def _take_account_of_pending(self) -> None:
+        if len(self._pending):
+            self._context.add_pending(self._pending)
+            if not self._repeats:
+                self._spacing.add(self._pending)
+            self._pending = self._pending[:0]
 
     def _take(self, space: Space, rows: Iterable[Array], count: int = 1) -> list[Point]:
         """Up to `count` of these that may be suggested, the first first; else any one point that may."""

@@ -2,6 +2,6 @@
 
 from nextpoint.space.crowding import crowded
 from nextpoint.space.cube import Space
-from nextpoint.space.filling import check_satisfiable, fill
+from nextpoint.space.filling import check_satisfiable, fill, settled
 
-__all__ = ["Space", "check_satisfiable", "crowded", "fill"]
+__all__ = ["Space", "check_satisfiable", "crowded", "fill", "settled"]

@@ -13,6 +13,7 @@ from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
 from nextpoint.spec.points import point_key
+from nextpoint.spec.work import Demand
 
 # Each point is the loneliest of this many. More would push the points into the corners.
 CANDIDATES = 16
@@ -38,6 +39,12 @@ def fill(
     The draws follow the number of points taken, so a caller that lists only some says how many are `unlisted`.
     """
     return list(islice(_lonely_points(Space(definition, fixed), taken, unlisted), count))
+
+
+def settled(definition: Definition, taken: list[Point], demand: Demand) -> Demand:
+    """With any shared parameters fixed, at the values of the next space-filling point."""
+    points = fill(definition, taken, 1, demand.fixed) if demand.shared else []
+    return demand.sharing(points[0]) if points else demand
 
 
 def _lonely_points(space: Space, taken: list[Point], unlisted: int) -> Iterator[Point]:

@@ -12,6 +12,7 @@ from nextpoint.spec.method_rules import check_method
 from nextpoint.spec.methods import MODEL_KINDS
 
 ENTROPY_SEARCHES = ("entropy_search", "predictive_entropy_search", "max_value_entropy_search")
+POINTWISE = ("auto", "ei", "expected_loss", "pi", "lcb", "random", "grid")
 
 
 class Feature(NamedTuple):
@@ -23,6 +24,10 @@ FEATURES = {
     "several objectives": Feature("/objectives", lambda it: it.objectives[1:]),
     "an objective's `target`, `low` or `high`": Feature(
         "/objectives", lambda it: any({each.target, each.low, each.high} != {None} for each in it.objectives)
+    ),
+    "a `target`": Feature("/objectives", lambda it: any(each.target is not None for each in it.objectives)),
+    "an acquisition that draws functions or looks ahead": Feature(
+        "/acquisition/kind", lambda it: it.acquisition.kind not in POINTWISE
     ),
     "outcome constraints": Feature("/outcome_constraints", lambda it: it.outcome_constraints),
     "parameter constraints": Feature("/parameter_constraints", lambda it: it.parameter_constraints),
@@ -43,6 +48,7 @@ FEATURES = {
 
 REFUSED: list[tuple[list[str], str, str]] = [
     (["an entropy search"], "several objectives", "it seeks one optimum, and several objectives have a front"),
+    (["an acquisition that draws functions or looks ahead"], "a `target`", "the distance from a target is not normal"),
     (["the `neural` model", "a plug-in model"], "`related`", "other experiments enter through a GP's kernel"),
     (["a `kernel`"], "the `neural` model", "a network has no kernel to choose"),
     (["a `kernel`", "`slice`"], "a plug-in model", "the package builds and fits its own model"),

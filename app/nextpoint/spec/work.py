@@ -3,7 +3,7 @@
 The engine is a pure function of a Snapshot: it knows nothing of storage, and its caches only make it faster.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nextpoint.spec.base import Point
@@ -97,6 +97,12 @@ class Demand:
     """Values that every suggestion must have. A conditional parameter is held only where it is active."""
     no_wait: bool = False
     """Whether it is for asks that will not wait."""
+    shared: tuple[str, ...] = ()
+    """Parameters, none of them conditional, that take one value in every suggestion. The engine chooses it."""
+
+    def sharing(self, point: Point) -> "Demand":
+        """With the shared parameters fixed at this point's values."""
+        return replace(self, fixed={name: point[name] for name in self.shared} | self.fixed, shared=())
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from botorch.acquisition import AcquisitionFunction
 from nextpoint.engine.acquisition.boxes import Boxes
 from nextpoint.engine.acquisition.weights import FAR, BelowEvenOdds, LogProduct, is_broken, log_feasibility
 from nextpoint.engine.models.fitted import Models
+from nextpoint.engine.models.folding import folded
 from nextpoint.engine.models.outcome import Outcome, seeded
 from nextpoint.engine.models.posteriors import moments
 from nextpoint.engine.models.results import least
@@ -69,11 +70,11 @@ class Context:
             self.attained = self.means.min(axis=0, keepdims=True)
 
     def _may_count(self, index: int) -> bool:
-        """A cheaper fidelity may break a constraint that the target keeps, so there the models alone decide."""
+        """The models alone decide of an unmeasured constraint, and of one that only a cheaper fidelity has broken."""
         trial = self.models.history.completed[index]
         return (
             not self.ranges
-            or self.definition.is_feasible(trial.values)
+            or False not in (each.verdict(trial.values, trial.censored) for each in self.definition.outcome_constraints)
             or not self.definition.at_target(trial.parameters)
         )
 
@@ -82,7 +83,7 @@ class Context:
         if len(completed) <= 2 * BASELINE:
             return np.arange(len(completed))
         losses = np.array(
-            [[-each.sign * trial.values.get(each.name, np.nan) for each in objectives] for trial in completed]
+            [[each.loss(trial.values.get(each.name, np.nan)) for each in objectives] for trial in completed]
         )
         counts = told & (np.abs(self.models.rows - 0.5) <= 0.5).all(axis=1) & ~np.isnan(losses).any(axis=1)
         ranks = np.full(len(losses), np.inf)
@@ -96,7 +97,8 @@ class Context:
 
     @property
     def objectives(self) -> list[Outcome]:
-        return [self.outcomes[name] for name in self.models.objectives]
+        pairs = ((self.outcomes[each.name], each.target) for each in self.definition.objectives)
+        return [outcome if target is None else folded(outcome, target) for outcome, target in pairs]
 
     def means_at(self, rows: Array) -> Array:
         """`rows x objectives`, on the latent scale."""
@@ -119,7 +121,7 @@ class Context:
 
     def add_pending(self, rows: Array) -> None:
         """Takes account of rows whose results are still to come."""
-        self.outcomes = {metric: outcome.given_mean(rows) for metric, outcome in self.outcomes.items()}
+        self.outcomes = {metric: self._expecting(metric, rows) for metric in self.outcomes}
         counted = self.models.space.contains(rows) & (self.chance(self.models.at_target(rows)) >= 0.5)
         if self.models.failures:
             counted &= self.models.failures.chance(rows) >= self._safe_chance
@@ -127,6 +129,17 @@ class Context:
         self.attained = np.vstack([self.attained, means])
         if "boxes" in vars(self):
             self.boxes = self.boxes.without(means, self.random())
+
+    def _expecting(self, metric: str, rows: Array) -> Outcome:
+        """Believed to hit a target, one running trial would leave the rest of its batch nothing to do but copy it.
+
+        So there the belief is drawn, and only halves the doubt. The batch then brackets the target.
+        """
+        outcome = self.outcomes[metric]
+        if all(each.name != metric or each.target is None for each in self.definition.objectives):
+            return outcome.given_mean(rows)
+        mean, variance = moments(outcome.model, rows)
+        return outcome.given(rows, self.random().normal(mean, np.sqrt(2 * variance)), variance)
 
     def promising(self) -> Array:
         """Rows near which the search should look. Before a feasible result, those that come nearest."""
@@ -151,7 +164,8 @@ class Context:
         Beyond the known front alone, it would give no credit for a result far along, and the search would creep.
         """
         warps = [each.warp for each in self.objectives]
-        limits = [math.nan if each.threshold is None else each.threshold for each in self.definition.objectives]
+        objectives = self.definition.objectives
+        limits = [math.nan if each.threshold is None else -each.sign * each.loss(each.threshold) for each in objectives]
         thresholds = np.array([warp.gaps(np.array(limit)) for warp, limit in zip(warps, limits, strict=True)])
         fronts = self.attained, np.vstack([self.attained, self._hopes()])
         gaps = np.max([reference_point(self.gaps(each), thresholds, LEAST_EXTENT) for each in fronts], axis=0)

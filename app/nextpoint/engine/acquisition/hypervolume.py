@@ -11,13 +11,15 @@ from collections.abc import Sequence
 import numpy as np
 from botorch.acquisition import AcquisitionFunction
 from botorch.models import ModelList
+from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from scipy.special import erfcx, log_ndtr
 from torch import Tensor
 
 from nextpoint.engine.acquisition.boxes import Boxes
-from nextpoint.engine.acquisition.improvement import log_expected_excess
+from nextpoint.engine.acquisition.improvement import log_expected_gain, normal_part
 from nextpoint.engine.models.autograd import Pullback, closed_form
+from nextpoint.engine.models.folding import Folded
 from nextpoint.engine.models.outcome import Outcome
 from nextpoint.engine.models.posteriors import marginals
 from nextpoint.space.axes import Array
@@ -27,6 +29,7 @@ KNOTS = 24
 # Results within this share of the median's gap tie for the best. Each tie multiplies the volume beyond by BEATABLE.
 TIED = 1e-9
 BEATABLE = 0.25
+IMPOSSIBLE = math.log(1e-6)
 # The latent standard deviation that is put on a sure value, so that a dominated one still has a gradient.
 BLUR = 0.01
 
@@ -46,14 +49,22 @@ class _Sides:
     """One objective's side of each box. The boxes are on the latent scale, and lengths in units of gap."""
 
     def __init__(self, outcome: Outcome, low: Array, high: Array) -> None:
-        warp, values = outcome.warp, outcome.results.values
+        self.model, warp, values = outcome.model, outcome.warp, outcome.results.values
         best = float(warp.latent(np.array(warp.best)))
         knots = np.linspace(warp.latent(values).min(), best, KNOTS)
+        # The best possible value. Nothing is gained beyond it.
+        limit = (
+            warp.latent(np.array(outcome.possible)).max()
+            if np.isfinite(outcome.possible[int(warp.sign > 0)])
+            else np.inf
+        )
+        knots = np.append(knots, [limit] if np.isfinite(limit) else [])
         self.levels = levels = np.unique(np.concatenate([low, high[np.isfinite(high)], knots[knots > low.min()]]))
         middles = (levels + np.append(levels[1:], levels[-1] + 1)) / 2
         self.log_stretch = -np.log(warp.slope(warp.values(middles)))[:, None]
         # A best value that many results share is likely a limit, such as an error of 0, which a GP knows nothing of.
         self.log_stretch[middles > best] += (np.count_nonzero(warp.gaps(values) <= TIED) - 1) * math.log(BEATABLE)
+        self.log_stretch[middles > limit] += IMPOSSIBLE
         self.low = np.searchsorted(levels, low)
         self.high = np.where(np.isfinite(high), np.searchsorted(levels, high), -1)
 
@@ -70,15 +81,16 @@ class LogEHVI(AcquisitionFunction):
 
     @t_batch_mode_transform(expected_q=1, assert_output_shape=False)
     def forward(self, X: Tensor) -> Tensor:
-        moments = [each for model in self.model.models for each in self._normal(*marginals(model, X))]
+        moments = [each for model in self.model.models for each in self._normal(model, X)]
         return closed_form(lambda *arrays: self._of_moments(arrays, 2 * X.requires_grad), *moments)[0]
 
-    def _normal(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+    def _normal(self, model: Model, X: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = marginals(normal_part(model), X)
         return mean, variance.sqrt()
 
     def _tails(self, side: _Sides, mean: Array, std: Array, derivatives: int) -> tuple[Array, Array]:
         """Beyond each level, the log of the expected length (`levels x rows`), and 0 or 2 derivatives."""
-        logs, *slopes = log_expected_excess(mean - side.levels[:, None], std)
+        logs, *slopes = log_expected_gain(side.model, mean, std, side.levels[:, None])
         each = np.arange(len(logs))
         steps, step_slopes = _difference(logs, np.array(slopes)[:derivatives], each, np.append(each[1:], -1))
         steps += side.log_stretch
@@ -113,8 +125,12 @@ class LogHypervolumeImprovement(LogEHVI):
         super().__init__(outcomes, boxes)
         self.kappa = kappa
 
-    def _normal(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        return mean + self.kappa * variance.sqrt(), mean.new_full(mean.shape, BLUR)
+    def _normal(self, model: Model, X: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = marginals(model, X)
+        hope = mean + self.kappa * variance.sqrt()
+        # The measured value that is as far from a target.
+        hope = model.centre + hope.clamp_max(0) if isinstance(model, Folded) else hope
+        return hope, mean.new_full(mean.shape, BLUR)
 
 
 class LogProbabilityOfNonDominance(LogEHVI):
@@ -123,6 +139,10 @@ class LogProbabilityOfNonDominance(LogEHVI):
     def __init__(self, outcomes: Sequence[Outcome], boxes: Boxes, margin: float) -> None:
         super().__init__(outcomes, boxes)
         self.margin = margin
+
+    def _normal(self, model: Model, X: Tensor) -> tuple[Tensor, Tensor]:
+        mean, variance = marginals(model, X)
+        return mean, variance.sqrt()
 
     def _tails(self, side: _Sides, mean: Array, std: Array, derivatives: int) -> tuple[Array, Array]:
         z = (mean - self.margin - side.levels[:, None]) / std

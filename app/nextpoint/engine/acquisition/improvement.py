@@ -11,10 +11,13 @@ from scipy.special import erfcx, ndtr
 from torch import Tensor
 
 from nextpoint.engine.models.autograd import Pullback, closed_form
+from nextpoint.engine.models.folding import Folded
 from nextpoint.engine.models.posteriors import marginals
 from nextpoint.space.axes import Array
 
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+# In standard deviations. The density is level across a narrower window, and its second difference loses its digits.
+NARROW = 1e-3
 
 
 def log_expected_excess(mean: Array, std: Array) -> tuple[Array, Array, Array]:
@@ -27,6 +30,28 @@ def log_expected_excess(mean: Array, std: Array) -> tuple[Array, Array, Array]:
     # Far out the two terms cancel, and the asymptote is the more exact.
     gain = std * np.where(z < -1e4, 1 / (below * below + 3), pdf + z * cdf)
     return np.log(gain) - ~above * (0.5 * below * below + LOG_ROOT_TAU), cdf / gain, pdf / gain
+
+
+def log_expected_gain(model: Model, mean: Array, std: Array, level: Array | float) -> tuple[Array, Array, Array]:
+    """As `log_expected_excess`, of the model's output over a level. The moments are those of `normal_part(model)`.
+
+    For a distance from a target it is E[max(width - |y|, 0)] (Uhrenholt and Jensen 2019), a second difference of the
+    expected excess. A normal approximation would promise distances below zero.
+    """
+    if not isinstance(model, Folded):
+        return log_expected_excess(mean - level, std)
+    offset, width = mean - model.centre, np.maximum(-level, 1e-100)
+    wide = np.maximum(width, NARROW * std)
+    logs, by_mean, by_std = np.stack([log_expected_excess(way * wide - abs(offset), std) for way in (1, 0, -1)], axis=1)
+    terms = np.exp(logs - logs[0])
+    terms[1] *= -2
+    total = np.maximum(terms.sum(axis=0), 1e-12)
+    by_offset, by_std = ((terms * each).sum(axis=0) / total for each in (by_mean, by_std))
+    return logs[0] + np.log(total) + 2 * np.log(width / wide), -np.sign(offset) * by_offset, by_std
+
+
+def normal_part(model: Model) -> Model:
+    return model.measured if isinstance(model, Folded) else model
 
 
 class AugmentedLogEI(LogExpectedImprovement):
@@ -43,11 +68,11 @@ class AugmentedLogEI(LogExpectedImprovement):
 
     @t_batch_mode_transform(expected_q=1, assert_output_shape=False)
     def forward(self, X: Tensor) -> Tensor:
-        return closed_form(self._of_moments, *marginals(self.model, X))[0]
+        return closed_form(self._of_moments, *marginals(normal_part(self.model), X))[0]
 
     def _of_moments(self, mean: Array, variance: Array) -> tuple[list[Array], Pullback]:
         std, total = np.sqrt(variance), variance + self.noise
-        logs, by_mean, by_std = log_expected_excess(mean - self.best_f.item(), std)
+        logs, by_mean, by_std = log_expected_gain(self.model, mean, std, self.best_f.item())
 
         def pullback(by_value: Array) -> list[Array]:
             by_value = by_value[..., None, None]

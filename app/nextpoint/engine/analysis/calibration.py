@@ -23,7 +23,10 @@ LARGEST = 1e75
 
 def calibration(snapshot: Snapshot) -> dict[str, Calibration]:
     found = {}
-    for metric, outcome in readable_models(snapshot).outcomes.items():
+    models = readable_models(snapshot)
+    for metric, outcome in models.outcomes.items():
+        exact = np.flatnonzero(models.sides(metric) == 0)
+        can_leave_out = len(exact) and hasattr(outcome.model, "leave_one_out")
         forecasts = Forecasts.stored(snapshot.history.completed, metric)
         errors = forecasts.errors()
         reaches = tracked_reaches(errors, LEVEL)
@@ -32,15 +35,15 @@ def calibration(snapshot: Snapshot) -> dict[str, Calibration]:
             forecasts=scorecard(forecasts) if forecasts else None,
             corrected_coverage=np.mean(np.abs(errors) <= reaches[:-1]) if forecasts else None,
             stretch=reaches[-1] / reaches[0],
-            leave_one_out=scorecard(leave_one_out(outcome)) if hasattr(outcome.model, "leave_one_out") else None,
+            leave_one_out=scorecard(leave_one_out(outcome, exact)) if can_leave_out else None,
         )
     return found
 
 
-def leave_one_out(outcome: Outcome) -> Forecasts:
-    rows = np.arange(len(outcome.results))
+def leave_one_out(outcome: Outcome, rows: np.ndarray) -> Forecasts:
     mean, variance = outcome.model.leave_one_out()
-    return Forecasts(outcome.results.values, mean[rows], np.sqrt(variance[rows]), [(rows, outcome.warp)])
+    warps = [(np.arange(len(rows)), outcome.warp)]
+    return Forecasts(outcome.results.values[rows], mean[rows], np.sqrt(variance[rows]), warps)
 
 
 def scorecard(forecasts: Forecasts) -> Scorecard:

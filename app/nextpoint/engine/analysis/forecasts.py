@@ -31,6 +31,7 @@ class Forecasts:
             (trial.values[metric], made)
             for trial in completed
             if metric in trial.values
+            and metric not in trial.censored
             and (made := (trial.forecast or {}).get(metric))
             and made.get("warp", {}).keys() == _WARP_FIELDS
         ]

@@ -33,8 +33,9 @@ def optimum(snapshot: Snapshot, samples: int) -> Optimum:
         allowed &= values <= rule.bound if rule.op == "<=" else values >= rule.bound
     if not allowed.any():
         raise Conflict("The model sees no point that meets the outcome constraints, so there is no optimum to locate.")
-    latent = np.where(allowed, drawn[metric], -np.inf)[allowed.any(axis=1)]
-    winners, values = rows[latent.argmax(axis=1)], outcomes[metric].warp.values(latent.max(axis=1))
+    values, objective = outcomes[metric].warp.values(drawn[metric])[allowed.any(axis=1)], definition.objectives[0]
+    best = np.where(allowed[allowed.any(axis=1)], objective.loss(values), np.inf).argmin(axis=1)
+    winners, values = rows[best], np.clip(values[np.arange(len(best)), best], *objective.possible)
     cells = np.minimum(np.floor(winners * CELLS), CELLS - 1)
     lower, upper = np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
     return Optimum(
@@ -43,7 +44,7 @@ def optimum(snapshot: Snapshot, samples: int) -> Optimum:
             OptimumSample(parameters=point, value=value)
             for point, value in zip(space.decode(winners), values.tolist(), strict=True)
         ],
-        value=OptimumValue(mean=values.mean(), lower=lower, upper=upper),
+        value=OptimumValue(mean=np.clip(values.mean(), *objective.possible), lower=lower, upper=upper),
         entropy=_entropy(cells),
         entropy_by_parameter={name: _entropy(cells[:, axis.columns]) for name, axis in space.axes.items()},
     )

@@ -1,6 +1,7 @@
 """The models that a reading starts from, and their predictions."""
 
 from dataclasses import replace
+from itertools import islice
 
 from nextpoint.engine import penalties
 from nextpoint.engine.analysis.conformal import Correction
@@ -10,6 +11,7 @@ from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.quadrature import Quadrature
 from nextpoint.errors import Conflict
 from nextpoint.spec.base import Point
+from nextpoint.spec.definition import Definition
 from nextpoint.spec.readings import Prediction
 from nextpoint.spec.work import Snapshot, part
 
@@ -19,8 +21,28 @@ LEVEL = 0.9
 
 def search_models(snapshot: Snapshot, *, refit: bool = False) -> Models:
     """They take a penalty for a failed trial."""
-    snapshot = penalties.as_failures(snapshot)
+    snapshot = penalties.as_failures(_without_unmeasured(snapshot))
     return Models(snapshot, resolve(snapshot.definition, snapshot.history), refit=refit)
+
+
+def _without_unmeasured(snapshot: Snapshot) -> Snapshot:
+    """While some objectives have enough results for a model, the search leaves out the metrics that have too few."""
+    definition, completed = snapshot.definition, snapshot.history.completed
+
+    def is_known(metric: str) -> bool:
+        return (
+            len(list(islice((trial for trial in completed if metric in trial.values), LEAST_RESULTS))) == LEAST_RESULTS
+        )
+
+    objectives = [each for each in definition.objectives if is_known(each.name)]
+    if not objectives or all(map(is_known, definition.required_metrics)):
+        return snapshot
+    known = {
+        "objectives": objectives if objectives[1:] else [objectives[0].model_copy(update={"threshold": None})],
+        "outcome_constraints": [each for each in definition.outcome_constraints if is_known(each.metric)],
+    }
+    fields = {name: getattr(definition, name) for name in Definition.model_fields} | known
+    return replace(snapshot, definition=Definition.model_construct(**fields))
 
 
 def reading_models(snapshot: Snapshot, *, refit: bool = False) -> Models:
@@ -34,8 +56,8 @@ def readable_models(snapshot: Snapshot, *, for_search: bool = False) -> Models:
     definition = snapshot.definition
     if definition.integral:
         raise Conflict(f"Experiment {definition.name!r} integrates, and this is for optimisation. See GET /integral.")
-    models = search_models(snapshot) if for_search else reading_models(snapshot)
-    for metric in definition.required_metrics:
+    models = search_models(snapshot) if for_search else reading_models(_without_unmeasured(snapshot))
+    for metric in models.definition.required_metrics:
         if (count := len(models.results.get(metric, ()))) < LEAST_RESULTS:
             needs = f"This needs {LEAST_RESULTS} results for {metric!r}, and there are {count}."
             raise Conflict(f"{needs} Tell more first.")

@@ -36,7 +36,7 @@ def _fidelity_effects(context: Context) -> list[FidelityEffect]:
     if not fidelity or not costs:
         return []
     rows = np.vstack([fidelity.at(context.promising()[:1], level) for level in fidelity.levels])
-    forecast = context.objectives[0].forecast(rows)
+    forecast = context.outcomes[context.models.objectives[0]].forecast(rows)
     medians = forecast.warp.values(forecast.mean)
     noises = forecast.warp.in_units(np.sqrt(forecast.noise), medians)
     return [

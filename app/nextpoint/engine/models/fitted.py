@@ -1,11 +1,12 @@
 """Every model that a method asks for, on one snapshot. Each is fitted when it is first needed."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from nextpoint.engine.models.censoring import censored
+from nextpoint.engine.models.censoring import censored, take_as_bounds
 from nextpoint.engine.models.costs import Costs
 from nextpoint.engine.models.failures import Failures
 from nextpoint.engine.models.fidelity import FidelityScale
@@ -74,7 +75,17 @@ class Models:
 
     @cached_property
     def _fitted(self) -> dict[str, Outcome]:
-        return {metric: self._outcome(metric) for metric in self.results}
+        fitted = {metric: self._outcome(metric) for metric in self.results}
+        for metric, outcome in fitted.items() if "censored_results" in self.method.prior_terms else ():
+            if (sides := self.sides(metric)).any():
+                take_as_bounds(outcome, sides)
+        ranged = [each for each in self.definition.objectives if each.name in fitted]
+        return fitted | {each.name: replace(fitted[each.name], possible=each.possible) for each in ranged}
+
+    def sides(self, metric: str) -> Array:
+        """For each of its results: 1 when the true value is above it, -1 when below, and else 0."""
+        told = [trial.censored.get(metric) for trial in self.history.completed if metric in trial.values]
+        return np.array([(side == "above") - (side == "below") for side in told], dtype=float)
 
     @cached_property
     def outcomes(self) -> dict[str, Outcome]:
@@ -84,7 +95,9 @@ class Models:
     def censored(self, depth: float) -> dict[str, Outcome]:
         """`depth` is how far below the median, on the latent scale, the worst stopped trial is put."""
         outcomes, steps = dict(self._fitted), np.array([trial.step or 0 for trial in self.stopped])
-        for metric in outcomes.keys() & self.objectives if "censored_results" in self.method.prior_terms else ():
+        # Being far from a target bounds a value on neither side.
+        metrics = [each.name for each in self.definition.objectives if each.name in outcomes and each.target is None]
+        for metric in metrics if self.stopped and "censored_results" in self.method.prior_terms else ():
             last_values = np.array([trial.values.get(metric, np.nan) for trial in self.stopped])
             outcomes[metric] = censored(outcomes[metric], self.stopped_rows, steps, last_values, self.fidelity, depth)
         return outcomes

@@ -65,13 +65,16 @@ class Outcome:
     """The hyperparameters, for people."""
     told_at: Callable[[Array], Array | float] = lambda x: 0.0
     """The part of the model's noise for a new result that comes from sems, as it is at the best value."""
+    possible: tuple[float, float] = (-np.inf, np.inf)
+    """The values that forecasts keep within."""
 
     def forecast(self, x: Array) -> Forecast:
         mean, variance = moments(self.model, x)
         noise = moments(self.model, x, observation_noise=True)[1] - variance
         # A sem is in the user's units, so the warp shrinks it where results are poor.
         shrunk = (self.warp.slope(self.warp.values(mean)) / self.warp.slope(np.array(self.warp.best))) ** 2
-        return Forecast(self.warp, mean, variance, np.maximum(noise + self.told_at(x) * (shrunk - 1), 0))
+        noise = np.maximum(noise + self.told_at(x) * (shrunk - 1), 0)
+        return Forecast(self.warp, mean, variance, noise, self.possible)
 
     def given(self, x: Array, y: Array, noise: Array) -> Self:
         return replace(self, model=conditioned(self.model, x, y, noise))
