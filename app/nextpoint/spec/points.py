@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from operator import is_
 
 from nextpoint.errors import Fault, Invalid, OutsideSpace, pointer
 from nextpoint.spec.base import Point, Value
@@ -34,7 +35,7 @@ def checked_point(definition: Definition, point: Point, path: Path, *, keep_outs
         name = parameter.name
         # The usual case, without the calls that would be a third of a large import's time.
         if type(value := point.get(name)) is float and (span := plain.get(name)) and span[0] <= value <= span[1]:
-            checked[name] = value + 0.0
+            checked[name] = value or 0.0
             continue
         try:
             if not is_active(parameter, checked):
@@ -52,7 +53,9 @@ def checked_point(definition: Definition, point: Point, path: Path, *, keep_outs
         faults = [OutsideSpace(pointer(*path), f"is outside the space: it breaks {rule.describe()}") for rule in broken]
     if faults:
         raise Invalid.of(faults)
-    return {name: checked[name] for name in definition.by_name if name in checked}
+    stored = {name: checked[name] for name in definition.by_name if name in checked}
+    # A large import would otherwise hold every point twice.
+    return point if list(point) == list(stored) and all(map(is_, point.values(), stored.values())) else stored
 
 
 def checked_part(definition: Definition, part: Point, path: Path, *, keep_outside: bool = False) -> Point:
