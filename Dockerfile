@@ -10,6 +10,8 @@ ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN python -m venv /opt/nextpoint && pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" torch
 COPY pyproject.toml README.md ./
 COPY migrations migrations
+COPY tools tools
+COPY client client
 COPY app app
 # hadolint ignore=DL3013
 RUN pip install --no-cache-dir ".[postgres,dask]"

@@ -2,15 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Modules are compiled as they are first imported, which takes minutes less than compiling all that is installed.
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+# The full package brings a copy of the client, which would not follow edits.
+EDITABLE_CLIENT := $(PIP) --no-deps --editable client
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install run test lint benchmark-env
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml client/pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[dev]'
+	$(EDITABLE_CLIENT)
 	touch $@
 
 run: install
@@ -27,3 +30,4 @@ lint: install
 
 benchmark-env: install
 	$(PIP) --editable '.[benchmarks]'
+	$(EDITABLE_CLIENT)
