@@ -1,14 +1,15 @@
 """Routes that create, read, change and delete experiments."""
 
 import asyncio
+from typing import Annotated
 
-from fastapi import Response
+from fastapi import Query, Response
 
 from nextpoint.api.dependencies import Admin, Anyone, OnceKey, Paging, PathName, Reader, TheService
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
 from nextpoint.service.lifecycle import edits, experiments
-from nextpoint.spec.definition import Definition
+from nextpoint.spec.definition import Definition, Tags
 from nextpoint.spec.experiments import Edit, Experiment, ExperimentPage
 
 router = new_router("experiments", "/v1/experiments")
@@ -31,8 +32,15 @@ async def create_experiment(
 
 
 @router.get("", summary="List experiments")
-async def list_experiments(service: TheService, caller: Anyone, page: Paging) -> ExperimentPage:
-    return await service.read(experiments.list_page, caller, page)
+async def list_experiments(
+    service: TheService,
+    caller: Anyone,
+    page: Paging,
+    tag: Annotated[
+        Tags, Query(default_factory=list, description="Only those with this tag. If it is repeated, with all of them.")
+    ],
+) -> ExperimentPage:
+    return await service.read(experiments.list_page, caller, page, tag)
 
 
 @router.get("/{name}", summary="Read an experiment", responses=documented(404))

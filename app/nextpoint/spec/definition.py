@@ -113,6 +113,7 @@ Objectives = Annotated[list[Objective], Field(min_length=1, max_length=limits.OB
 ParameterConstraints = Annotated[list[ParameterConstraint], Field(max_length=limits.CONSTRAINTS)]
 OutcomeConstraints = Annotated[list[OutcomeConstraint], Field(max_length=limits.CONSTRAINTS)]
 Related = Annotated[list[Name], Field(max_length=limits.RELATIVES)]
+Tags = Annotated[list[Label], Field(max_length=limits.TAGS)]
 Amount = Annotated[Number, Field(gt=0)]
 
 
@@ -153,6 +154,8 @@ class Definition(Input):
     """Integrates the one objective instead of optimising it."""
     evaluation_price: Amount | None = None
     """The improvement, in the objective's units, that another evaluation must promise to be worth it."""
+    tags: Tags = []
+    """Labels to list experiments by. They change nothing in the search, and need not match for a worker to join."""
 
     @cached_property
     def by_name(self) -> dict[str, Parameter]:
@@ -203,6 +206,7 @@ class Definition(Input):
         _refuse_duplicates("parameters", [parameter.name for parameter in self.parameters])
         _refuse_duplicates("objectives", [objective.name for objective in self.objectives])
         _refuse_duplicates("related", self.related)
+        _refuse_duplicates("tags", self.tags)
         self._check_conditions()
         self._check_constraints()
         self._check_fidelity()

@@ -12,6 +12,7 @@ from nextpoint.spec.definition import (
     ParameterConstraints,
     Parameters,
     Related,
+    Tags,
 )
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
 from nextpoint.spec.readings import Advice
@@ -76,3 +77,4 @@ class Edit(Input):
     related: Related | None = None
     integral: Integral | None = None
     evaluation_price: Amount | None = None
+    tags: Tags | None = None

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, cast, func, select, update
+from sqlalchemy.dialects.postgresql import JSONB
 
 from nextpoint.errors import NotFound
 from nextpoint.store.database import Transaction
@@ -65,6 +66,20 @@ def delete(tx: Transaction, experiment: ExperimentRow) -> None:
 
 def has_uid(tx: Transaction, uid: str) -> bool:
     return tx.scalar(select(_c.id).where(_c.uid == uid)) is not None
+
+
+def has_tag(tx: Transaction, tag: str) -> ColumnElement[bool]:
+    if tx.is_postgres:
+        return cast(_c.definition_json, JSONB).contains({"tags": [tag]})
+    tags = func.json_each(_c.definition_json, "$.tags").table_valued("value")
+    return select(tags.c.value).where(tags.c.value == tag).exists()
+
+
+def amend_definition(tx: Transaction, experiment: ExperimentRow, text: str) -> None:
+    """For a change that means nothing to the search, and so makes no new version."""
+    experiment.definition_json = text
+    current = DefinitionRow.experiment_id == experiment.id, DefinitionRow.version == experiment.definition_version
+    tx.execute(update(DefinitionRow).where(*current).values(definition_json=text))
 
 
 def relatives(tx: Transaction, experiment: ExperimentRow) -> Sequence[ExperimentRow]:

@@ -21,9 +21,11 @@ def edit(tx: Transaction, name: str, body: Edit, caller: Caller) -> Experiment:
     experiment = stored.get(tx, name, lock=True)
     old = experiment.definition
     new = _edited(old, body)
-    if new.model_dump_json() != old.model_dump_json() or body.past_values:
+    if new.model_dump_json(exclude={"tags"}) != old.model_dump_json(exclude={"tags"}) or body.past_values:
         experiments.check_workable(new)
         _redefine(tx, experiment, old, new, checked_part(new, body.past_values, ("past_values",), keep_outside=True))
+    elif new.tags != old.tags:
+        stored.amend_definition(tx, experiment, new.model_dump_json())
     if body.related is not None:
         relatives.link(tx, experiment, caller, before=old.related)
     if body.paused is not None:

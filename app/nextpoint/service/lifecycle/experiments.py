@@ -83,7 +83,7 @@ def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition, sc
 def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fault]:
     if isinstance(sent, BaseModel) and type(sent) is type(stored):
         # A parameter is described whole: one sent without `log` is not the log parameter that is stored.
-        names = type(sent).model_fields if path[:1] == ("parameters",) else sorted(sent.model_fields_set)
+        names = type(sent).model_fields if path[:1] == ("parameters",) else sorted(sent.model_fields_set - {"tags"})
         pairs: list[tuple[Any, Any, Any]] = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
     elif isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
         if path == ("parameters",):  # Their order means nothing.
@@ -107,8 +107,8 @@ def read(tx: Transaction, name: str, scope: Scope) -> Experiment:
     return view(tx, experiments.get(tx, name), Experiment, scope)
 
 
-def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest) -> ExperimentPage:
-    query = EXPERIMENTS.select.where(caller.reached_experiments(tx))
+def list_page(tx: Transaction, caller: Caller, page: paging.PageRequest, tags: Collection[str]) -> ExperimentPage:
+    query = EXPERIMENTS.select.where(caller.reached_experiments(tx), *(experiments.has_tag(tx, tag) for tag in tags))
     rows, cursor = paging.fetch(tx, query, EXPERIMENTS.c.name, page, EXPERIMENTS)
     return ExperimentPage(experiments=[view(tx, row, Experiment, caller.scope) for row in rows], next=cursor)
 
