@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nextpoint_client import tables
 from nextpoint_client.experiment import BULK_SECONDS, Experiment
 from nextpoint_client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
 from nextpoint_client.predictions.replies import Bootstrap
 from nextpoint_client.readings import Status
+from nextpoint_client.tables import Columns, ImportedTable, Proposal
 from nextpoint_client.transport import Transport, given, route
 
 if TYPE_CHECKING:
@@ -68,6 +70,38 @@ class Client:
             wait=BULK_SECONDS,
         )
         return self.experiment(reply["name"])
+
+    def import_table(
+        self,
+        table: Any,
+        name: str,
+        *,
+        minimize: Columns = None,
+        maximize: Columns = None,
+        parameters: Columns = None,
+        **reading: str | None,
+    ) -> ImportedTable:
+        """Creates an experiment with the results in a table: a file's path, its bytes, or a pandas DataFrame.
+
+        It may be your own, or the export of Optuna, scikit-learn, Ray Tune, W&B or Ax. `minimize`, `maximize` and
+        `parameters` name columns, and are guessed when left out. `reading` takes `sheet`, `decimal` and `encoding`.
+        """
+        hints = {"name": name, "minimize": minimize, "maximize": maximize, "parameter": parameters}
+        return ImportedTable.parse(tables.send(self.transport, "import-table", table, **hints, **reading))
+
+    def propose(
+        self,
+        table: Any,
+        name: str,
+        *,
+        minimize: Columns = None,
+        maximize: Columns = None,
+        parameters: Columns = None,
+        **reading: str | None,
+    ) -> Proposal:
+        """The definition that `import_table` would use. Nothing is stored."""
+        hints = {"name": name, "minimize": minimize, "maximize": maximize, "parameter": parameters}
+        return Proposal.parse(tables.send(self.transport, "propose", table, **hints, **reading))
 
     def experiment(self, name: str) -> Experiment:
         """An experiment that exists. Nothing is sent until it is used."""

@@ -18,6 +18,7 @@ PUBLIC = [
 ]
 EXPERIMENT_LISTS = ["GET /v1/experiments", "GET /dashboard/experiments"]
 CREATE, IMPORT = "POST /v1/experiments", "POST /v1/experiments:import"
+FROM_TABLES = ["POST /v1/experiments:propose", "POST /v1/experiments:import-table"]
 NEEDS = {
     "read": [
         *EXPERIMENT_LISTS,
@@ -36,6 +37,7 @@ NEEDS = {
     "runner": [CREATE, f"POST {E}/ask", *[f"POST {E}/trials/{{id}}/{end}" for end in ("tell", "report", "heartbeat")]],
     "worker": [
         *[IMPORT, f"POST {E}/observations", f"PATCH {E}/trials/{{id}}", f"POST {E}/queue", f"DELETE {E}/queue/{{id}}"],
+        *FROM_TABLES,
         *[f"PUT {U}", f"PUT {C}", f"PUT {P}"],
     ],
     "admin": [f"PATCH {E}", f"DELETE {E}", f"DELETE {U}", f"DELETE {C}", f"DELETE {P}"],
@@ -69,6 +71,8 @@ def call(http, route, name, headers):
     elif route == IMPORT:
         archive = {"format": "nextpoint-experiment", "version": 1, "created_at": 0, "trials": []}
         query, body = {"name": name}, archive | {"definitions": [definition | {"name": "elsewhere"}]}
+    elif route in FROM_TABLES:
+        query = {"name": name}
     elif route in (f"PUT {U}", f"POST {U}/preview"):
         query = {"decimal": "neither"}
     path = path.format(name=name, id=0, chart="progress")
@@ -80,7 +84,7 @@ def is_allowed(route, rights, is_own_name):
         return False
     if rights.experiment:
         return route in EXPERIMENT_LISTS or ("/experiments" in route and is_own_name)
-    return not rights.scopes or is_own_name or not ("{name}" in route or route in (CREATE, IMPORT))
+    return not rights.scopes or is_own_name or not ("{name}" in route or route in (CREATE, IMPORT, *FROM_TABLES))
 
 
 def walk(http, secret, rights, own, others, routes=GUARDED):

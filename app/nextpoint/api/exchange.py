@@ -13,10 +13,10 @@ from nextpoint.service.exchange.storing_jobs import Options
 from nextpoint.service.workers import trials
 from nextpoint.spec import limits
 from nextpoint.spec.archives import Archive
-from nextpoint.spec.base import NAME_PATTERN
+from nextpoint.spec.base import NAME_PATTERN, Label
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.predictions.files import DecimalMark, FileOptions
-from nextpoint.spec.sheets import Ids, Imported, Repeats, TableFormat
+from nextpoint.spec.sheets import Hints, Ids, Imported, ImportedTable, Proposal, Repeats, TableFormat
 from nextpoint.spec.trials import TrialPage, TrialState
 
 router = new_router("trials", "/v1", 404)
@@ -33,6 +33,13 @@ _OBSERVATIONS_OR_TABLE = {
         "application/octet-stream": _BINARY,
     },
 }
+_TABLE = {
+    "required": True,
+    "content": {"text/csv": {"schema": {"type": "string"}}, "application/octet-stream": _BINARY},
+}
+_OBJECTIVE = (
+    "An objective's column. Where a tool has one nameless result, any name serves, and becomes the objective's."
+)
 _IDS = "Whose ids a table holds. `auto` takes one for a trial's unless the row has other settings than that trial."
 _REPEATS = "For a table's rows that repeat a stored result. `auto` skips them, but keeps those of JSON without ids."
 
@@ -43,6 +50,19 @@ async def _file_options(
     encoding: Annotated[str | None, Query(pattern=r"^[\w-]{1,40}$")] = None,
 ) -> FileOptions:
     return FileOptions(sheet=sheet, decimal=decimal, encoding=encoding)
+
+
+async def _hints(
+    name: Annotated[str, Query(pattern=NAME_PATTERN, description="The new experiment's name.")],
+    minimize: Annotated[list[Label] | None, Query(description=_OBJECTIVE)] = None,
+    maximize: Annotated[list[Label] | None, Query(description=_OBJECTIVE)] = None,
+    parameter: Annotated[list[Label] | None, Query(description="A parameter's column. Name each, or none.")] = None,
+) -> Hints:
+    return Hints(name, minimize or [], maximize or [], parameter or [])
+
+
+File = Annotated[FileOptions, Depends(_file_options)]
+TheHints = Annotated[Hints, Depends(_hints)]
 
 
 @router.post(
@@ -58,7 +78,7 @@ async def import_observations(
     service: TheService,
     _: Worker,
     once: OnceKey,
-    options: Annotated[FileOptions, Depends(_file_options)],
+    options: File,
     outside: OutsideOption = "refuse",
     ids: Annotated[Ids, Query(description=_IDS)] = "auto",
     repeats: Annotated[Repeats, Query(description=_REPEATS)] = "auto",
@@ -117,6 +137,37 @@ async def import_experiment(
     caller.require("worker", archive.definitions[-1].name)
     await asyncio.to_thread(archives.check, archive)
     return await service.write(archives.restore, archive, caller, once=once)
+
+
+@router.post(
+    "/experiments:propose",
+    summary="Propose a definition for a table of past trials",
+    responses=documented(413, 429),
+    openapi_extra={"requestBody": _TABLE},
+)
+async def propose_experiment(
+    request: Request, service: TheService, caller: Anyone, hints: TheHints, options: File
+) -> Proposal:
+    """Takes a table of your own, or the export of Optuna, scikit-learn, Ray Tune, W&B or Ax. Stores nothing."""
+    caller.require("worker", hints.name)
+    return await imports.propose(service, await bounded_body(request), hints, options)
+
+
+@router.post(
+    "/experiments:import-table",
+    summary="Create an experiment from a table of past trials",
+    status_code=201,
+    response_model=ImportedTable,
+    responses=documented(409, 413, 429),
+    openapi_extra={"requestBody": _TABLE},
+)
+async def import_table(
+    request: Request, service: TheService, caller: Anyone, once: OnceKey, hints: TheHints, options: File
+) -> Response:
+    """Creates what `:propose` proposes, with the table's results. All or nothing. The name must be free."""
+    caller.require("worker", hints.name)
+    reply = await imports.create(service, await bounded_body(request), hints, options, caller, once)
+    return Response(reply, ImportedTable.status_code, media_type="application/json")
 
 
 def _saved_as(filename: str) -> dict[str, str]:

@@ -1,12 +1,25 @@
 """Commands that move whole experiments out and in."""
 
+import json
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from nextpoint.cli.common import AsJson, ExperimentName, Output, Url, connect, open_experiment, source, write_output
+from nextpoint.cli.common import (
+    AsJson,
+    ExperimentName,
+    Output,
+    Url,
+    connect,
+    note,
+    open_experiment,
+    source,
+    write_output,
+)
 from nextpoint.cli.experiments import print_status
+from nextpoint_client.cli.wording import for_command_line
 
 app = typer.Typer()
 
@@ -19,13 +32,54 @@ def export(name: ExperimentName, output: Output = None, url: Url = None) -> None
 
 @app.command("import")
 def import_experiment(
-    file: Annotated[Path, typer.Argument(help="What `export` wrote, or - for standard input.", show_default=False)],
-    name: Annotated[str | None, typer.Option(help="Use this name in place of the file's.")] = None,
+    file: Annotated[
+        Path,
+        typer.Argument(help="A table of trials, what `export` wrote, or - for standard input.", show_default=False),
+    ],
+    name: Annotated[str | None, typer.Option(help="The experiment's name.", show_default="the file's")] = None,
+    minimize: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A result to make small.")] = None,
+    maximize: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A result to make large.")] = None,
+    parameter: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="A setting. Name each, or none to have them guessed.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the definition, for `create`.")] = False,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")] = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Create an experiment from an export. For a table of results, see `observe`."""
-    print_status(connect(url).import_experiment(source(file), name).status(), as_json)
+    """Create an experiment from a table of past trials, or from what `export` wrote.
+
+    The table may be your own, or the export of Optuna, scikit-learn, Ray Tune, Weights & Biases or Ax.
+    To add results to an experiment that exists, see `observe`.
+    """
+    client, given = connect(url), source(file)
+    content = given if isinstance(given, bytes) else given.read_bytes()
+    options: dict[str, Any] = {"minimize": minimize, "maximize": maximize, "parameters": parameter}
+    options |= {"sheet": sheet, "decimal": decimal, "encoding": encoding}
+    if _is_whole_experiment(content):
+        if dry_run or any(options.values()):
+            raise typer.BadParameter("the file is a whole experiment, which takes no option but --name")
+        print_status(client.import_experiment(content, name).status(), as_json)
+        return
+    name = name or re.sub(r"[^A-Za-z0-9._-]+", "-", file.stem).strip("._-")[:128]
+    if not name:
+        raise typer.BadParameter("give the experiment a name with --name")
+    if dry_run:
+        proposal = client.propose(content, name, **options)
+        typer.echo(json.dumps(proposal.definition, indent=2, ensure_ascii=False))
+        notices = proposal.notices
+    else:
+        imported = client.import_table(content, name, **options)
+        print_status(imported.experiment, as_json)
+        notices = imported.notices
+    for notice in notices:
+        note(for_command_line(notice))
+
+
+def _is_whole_experiment(content: bytes) -> bool:
+    return b"{" in content[:10] and b'"nextpoint-experiment"' in content
 
 
 @app.command()

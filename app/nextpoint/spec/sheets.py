@@ -1,10 +1,11 @@
 """Tables of trials, as they are sent and received."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from nextpoint.errors import Fault
 from nextpoint.spec.base import Point, Reply
+from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.trials import Tell, Trials
 
 TableFormat = Literal["csv", "parquet"]
@@ -12,6 +13,7 @@ Ids = Literal["auto", "trials", "own"]
 Repeats = Literal["auto", "skip", "keep"]
 Effect = Literal["told", "added", "unchanged", "skipped"]
 MatchedBy = Literal["export", "id", "id_and_settings", "own_id", "content"]
+Tool = Literal["optuna", "scikit-learn", "ray", "wandb", "ax"]
 
 
 class RowMatch(Reply):
@@ -33,6 +35,39 @@ class Imported(Trials):
     """For a table, what became of each row."""
     notices: list[str] = []
     """The same in words, and what was skipped or assumed while reading a file."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a table cannot say of its experiment: its name, and columns by their use. The rest is guessed."""
+
+    name: str
+    minimize: list[str]
+    maximize: list[str]
+    parameter: list[str]
+
+
+class Proposal(Reply):
+    tool: Tool | None
+    """The tool that wrote the file. Null for any other table."""
+    definition: dict[str, Any]
+    """A body for `POST /v1/experiments`. Its ranges are those of the file's trials, rounded outward."""
+    columns: list[str]
+    """Those that could be objectives."""
+    notices: list[str]
+    """What was guessed, and how to say otherwise."""
+
+
+class ImportedTable(Reply):
+    """An experiment that was made from a table."""
+
+    status_code: ClassVar[int] = 201
+
+    experiment: Experiment
+    tool: Tool | None
+    rows: list[RowMatch]
+    notices: list[str]
+    """What was guessed, and what became of the rows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """A file that has been read: named columns, and the row numbers that its owner sees."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,10 @@ class Column:
     @property
     def holds_lists(self) -> bool:
         return cells.is_list(self.values.type)
+
+    def where(self, kept: Sequence[bool] | np.ndarray) -> "Column":
+        """The column with its other cells blank."""
+        return Column(self.name, self.values.take(pa.array(np.arange(len(kept)), mask=~np.asarray(kept, bool))))
 
 
 @dataclass(eq=False)
@@ -118,6 +123,29 @@ class Table:
             parsed = cells.parse_numbers(values, "as_written", None, set())
             return bool(np.isfinite(parsed.values).sum() > parsed.unreadable.sum())
         return cells.is_number(values.type)
+
+    def has_numbers(self, column: Column) -> bool:
+        """Whether any cell is a number."""
+        if pa.types.is_nested(column.values.type):
+            return False
+        return any(compress(self.texts(column), ~self.not_numbers(column)))
+
+    def not_numbers(self, column: Column) -> np.ndarray:
+        """Which cells are neither numbers nor blank."""
+        if cells.is_number(column.values.type):
+            return np.zeros(len(self), bool)
+        if cells.is_text(column.values.type):  # Most columns need no tidying, which is slow.
+            wrong = cells.parse_numbers(column.values, "as_written", self.decimal, set()).unreadable
+            if not wrong.any():
+                return wrong
+        text = pa.array(self.texts(column), pa.string())
+        return cells.parse_numbers(text, "as_written", self.decimal, set()).unreadable
+
+    def replace(self, column: Column, texts: Sequence[str | None]) -> Column:
+        """Gives the column other cells."""
+        self.columns[self.columns.index(column)] = new = Column(column.name, pa.array(texts, pa.string()))
+        self.__dict__.pop("_by_folded_name", None)
+        return new
 
     def check_single(self, column: Column) -> pa.Array:
         if pa.types.is_nested(column.values.type):

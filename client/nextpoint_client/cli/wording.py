@@ -4,7 +4,9 @@ import re
 
 _REWORDINGS = {
     r"add \?ids=own&repeats=keep": "add --ids own --repeats keep",
-    r"add \?(outside|ids|repeats)=(\w+)": r"add --\1 \2",
+    r"or \?maximize=": "or --maximize ",
+    r"POST /v1/experiments/(\S+)/observations": r"run `nextpoint observe \1 FILE`",
+    r"add \?(outside|ids|repeats|minimize|parameter)=(\w+)": r"add --\1 \2",
     r"GET /integral": "`nextpoint integral`",
     r"with \?name=": "with --name",
     r"PATCH /v1/experiments/(\S+)/trials/(\w+)": r"run `nextpoint correct \1 \2 RESULT`",

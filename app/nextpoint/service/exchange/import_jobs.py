@@ -3,6 +3,8 @@
 import contextlib
 import difflib
 import re
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, get_args
 
@@ -12,6 +14,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from nextpoint.errors import Fault, Invalid, TooLarge, pointer
+from nextpoint.service.exchange import further, notices, tools
 from nextpoint.service.exchange.choices import Spelling, fits_a_float
 from nextpoint.service.exchange.columns import Layout, Role
 from nextpoint.spec import limits
@@ -31,19 +34,27 @@ _UNIT = re.compile(r"\s*[(\[/].*")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids: Ids) -> Sheet:
-    layout = Layout(definition)
-    table = read_table(content, options, expected=[layout.header(role) for role in layout.roles])
+def read_trials_table(content: bytes, options: FileOptions, expected: Collection[str]) -> Table:
+    table = read_table(content, options, expected=expected)
     if len(table) > limits.IMPORT_ROWS or len(table.columns) > limits.IMPORT_COLUMNS:
         raise TooLarge(
             f"A table of trials may have {limits.IMPORT_ROWS:,} rows and {limits.IMPORT_COLUMNS:,} columns. "
             "Send it in parts."
         )
-    columns, others = layout.assign(table)
-    _check_complete(definition, table, columns)
-    if ids != "trials":
+    return table
+
+
+def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids: Ids) -> Sheet:
+    layout = Layout(definition)
+    table = read_trials_table(content, options, [layout.header(role) for role in layout.roles])
+    export = tools.recognise(table, definition.by_name)
+    columns, others, bookkeeping = export.assign(definition) if export else (*layout.assign(table), None)
+    _check_complete(definition, table, columns, needs_settings=bool(export) or _ID not in columns)
+    if ids != "trials" and not export:
         _check_for_misnamed_settings(definition, columns, others)
-    columns |= _other_roles(table, others)
+    room = limits.METRICS - sum(role.group == "values" for role in columns)
+    for role, column in further.roles(table, others, room, bookkeeping).items():
+        columns.setdefault(role, column)
     faults: dict[int, list[Fault]] = {}
     read = {role: _cells(definition, table, role, column, faults) for role, column in columns.items()}
     rows = []
@@ -54,15 +65,31 @@ def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids
                 rows.append(_row(definition, number, filled, columns))
         except Invalid as error:
             faults[index] = error.faults
+    rows = _as_a_tools(definition, rows, table.notices) if export else rows
     id_column = columns[_ID].name if _ID in columns else None
     unreadable = [fault for found in faults.values() for fault in found]
-    return Sheet(rows, id_column, table.format in ("json", "jsonl"), table.notices, unreadable)
+    return Sheet(rows, id_column, table.format in ("json", "jsonl") and not export, table.notices, unreadable)
 
 
-def _check_complete(definition: Definition, table: Table, columns: dict[Role, Column]) -> None:
+def _as_a_tools(definition: Definition, rows: list[Row], said: list[str]) -> list[Row]:
+    """A tool's ids are never trials'. It may record settings that were not active, and fail before it has them all."""
+    kept, incomplete = [], []
+    for row in rows:
+        point = definition.active(row.point)
+        told = row.told.model_copy(update={"parameters": point})
+        if row.has_result and any(each.name not in point and is_active(each, point) for each in definition.parameters):
+            incomplete.append((row.number, None))
+            told = Tell(state="abandoned")
+        kept.append(replace(row, id=None, told=told, point=point))
+    if incomplete:
+        said.append(f"Skipped for lack of a setting: {notices.named(incomplete)}.")
+    return kept
+
+
+def _check_complete(definition: Definition, table: Table, columns: dict[Role, Column], *, needs_settings: bool) -> None:
     """A row with an id needs no parameters, as its trial has them."""
     needed = [Role("values", name) for name in definition.required_metrics]
-    if _ID not in columns:
+    if needs_settings:
         needed = [Role("parameters", each.name) for each in definition.parameters if not each.when] + needed
     if missing := [role.name for role in needed if role not in columns]:
         raise Invalid(f"The file has no column for {listed(missing)}. Its columns are {listed(table.names)}.")
@@ -81,26 +108,6 @@ def _check_for_misnamed_settings(definition: Definition, columns: dict[Role, Col
             )
 
 
-def _other_roles(table: Table, columns: list[Column]) -> dict[Role, Column]:
-    """Nothing is dropped: columns of numbers are further metrics, and the others go into the metadata."""
-    roles = {Role("metadata" if _not_numbers(table, each).any() else "values", each.name): each for each in columns}
-    for group, kept_as in (("values", "further metrics"), ("metadata", "metadata")):
-        if names := [role.name for role in roles if role.group == group and any(table.texts(roles[role]))]:
-            table.notices.append(f"Kept as {kept_as}: {listed(names)}.")
-    return roles
-
-
-def _not_numbers(table: Table, column: Column) -> np.ndarray:
-    if cells.is_number(column.values.type):
-        return np.zeros(len(table), bool)
-    if cells.is_text(column.values.type):  # Most columns need no tidying, which is slow.
-        wrong = cells.parse_numbers(column.values, "as_written", table.decimal, set()).unreadable
-        if not wrong.any():
-            return wrong
-    text = pa.array(table.texts(column), pa.string())
-    return cells.parse_numbers(text, "as_written", table.decimal, set()).unreadable
-
-
 def _cells(
     definition: Definition, table: Table, role: Role, column: Column, faults: dict[int, list[Fault]]
 ) -> list[Any]:
@@ -110,7 +117,7 @@ def _cells(
     parameter = definition.by_name.get(role.name) if role.group == "parameters" else None
     if isinstance(parameter, ChoiceParameter) and column.holds_lists:
         column = Column(column.name, pa.array(map(cells.as_text, column.values.to_pylist()), pa.string()))
-    wrong = _not_numbers(table, column)
+    wrong = table.not_numbers(column)
     if isinstance(parameter, ChoiceParameter) and (wrong.any() or not all(map(fits_a_float, parameter.values))):
         spelling = Spelling(parameter)
         return [spelling.read(text) if text else ABSENT for text in table.texts(column)]

@@ -26,7 +26,7 @@ def of_effects(rows: list[RowMatch], without_result: set[int]) -> Iterator[str]:
     for (what, by), group in groups.items():
         how = f", matched {_MATCHED_BY[by]}" if by else ""
         advice = " To store such rows as replicates, add ?repeats=keep." if by == "content" else ""
-        yield f"{len(group):,} {what}{how}: {_named([(row.row, row.trial) for row in group])}.{advice}"
+        yield f"{len(group):,} {what}{how}: {named([(row.row, row.trial) for row in group])}.{advice}"
 
 
 def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iterator[str]:
@@ -35,12 +35,12 @@ def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iter
     reused = [(row.number, matching.with_own_id_of(row)) for row in sheet.rows if row.number in added]
     if edited := [(row, trial.id) for row, trial in reused if trial]:
         yield (
-            f"Added under an id of yours that an earlier trial has: {_named(edited)}. "
+            f"Added under an id of yours that an earlier trial has: {named(edited)}. "
             "If the row was meant as a correction, discard the earlier trial."
         )
     if misfits := [(row.number, row.id) for row in matching.misfits if row.number in added]:
         yield (
-            f"Not told, because the trial with that id has other settings: {_named(misfits)}. "
+            f"Not told, because the trial with that id has other settings: {named(misfits)}. "
             "If the rows were meant for those trials, discard the new ones, and add ?ids=trials to tell them."
         )
 
@@ -50,13 +50,13 @@ def of_lookalikes(added: dict[int, TrialRow], unmatched: list[TrialRow], is_sent
     by_point = {trial.point_key: trial for trial in unmatched if trial.state != "discarded"}
     alike = [(row, by_point[made.point_key]) for row, made in added.items() if made.point_key in by_point]
     if running := [(row, trial.id) for row, trial in alike if trial.state == "running"]:
-        yield f"Added beside a running trial with the same settings, which only its id tells: {_named(running)}."
+        yield f"Added beside a running trial with the same settings, which only its id tells: {named(running)}."
     if is_sent_again and (finished := [(row, trial.id) for row, trial in alike if trial.state not in OPEN]):
-        yield f"Added as a replicate; if it was meant as a correction, discard the earlier trial: {_named(finished)}."
+        yield f"Added as a replicate; if it was meant as a correction, discard the earlier trial: {named(finished)}."
 
 
-def _named(rows: Sequence[tuple[int, int | None]]) -> str:
-    named = ", ".join(
+def named(rows: Sequence[tuple[int, int | None]]) -> str:
+    first = ", ".join(
         f"row {row}" + ("" if trial is None else f" (trial {trial})") for row, trial in rows[:_ROWS_NAMED]
     )
-    return named + (f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else "")
+    return first + (f" and {len(rows) - _ROWS_NAMED:,} more" if len(rows) > _ROWS_NAMED else "")

@@ -9,17 +9,20 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from nextpoint.errors import Invalid
+from nextpoint.errors import Conflict, Invalid
 from nextpoint.garbage import uncollected
+from nextpoint.service.access import Caller
 from nextpoint.service.commits import idempotency
 from nextpoint.service.commits.idempotency import Once
 from nextpoint.service.exchange import sheets
 from nextpoint.service.exchange.sheets import Applied
+from nextpoint.service.lifecycle import experiments as lifecycle
 from nextpoint.service.workers import telling
 from nextpoint.spec.bodies import invalid, parse_json
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.predictions.files import FileOptions
-from nextpoint.spec.sheets import Ids, Imported, Repeats
+from nextpoint.spec.sheets import Ids, Imported, ImportedTable, Proposal, Repeats
 from nextpoint.spec.trials import Observations, Outside, Trial
 from nextpoint.store import experiments, replies, staging
 from nextpoint.store.database import Database, Transaction
@@ -91,6 +94,30 @@ def store(url: str, name: str, once: Once | None, reply: Path) -> None:
         with database.write() as tx:
             experiments.lock_name(tx, name)
             replies.keep(tx, apply(tx))
+
+
+@uncollected()
+def create(url: str, proposal: Proposal, caller: Caller, once: Once | None) -> bytes:
+    """The proposed experiment with the table that has been read, or neither. Gives the reply."""
+    step, definition = _read.pop(), Definition.model_validate(proposal.definition)
+    lifecycle.check_workable(definition)
+    with closing(Database(url)) as database, database.write() as tx:
+        experiments.lock_name(tx, definition.name)
+        if once and (served := replies.find(tx, [once.key])):
+            raise idempotency.answer_again(once, served[once.key])
+        if experiments.find(tx, definition.name):
+            raise Conflict(
+                f"Experiment {definition.name!r} exists. Import under another name with ?name=. "
+                f"To add the table's results to it, POST /v1/experiments/{definition.name}/observations."
+            )
+        experiment = lifecycle.insert(tx, definition, caller)
+        applied = step(tx, definition.name)
+        tx.flush()
+        view = lifecycle.view(tx, experiment, Experiment, caller.scope)
+        notices = proposal.notices + applied.notices
+        reply = to_json(ImportedTable(experiment=view, tool=proposal.tool, rows=applied.rows, notices=notices))
+        replies.keep(tx, [idempotency.to_keep(once, ImportedTable.status_code, reply)] if once else [])
+    return reply
 
 
 def _store_in_stages(database: Database, name: str, apply: Callable[[Transaction], list[replies.Kept]]) -> None:
