@@ -143,6 +143,8 @@ class Importance(Freshness):
     importance: dict[str, dict[str, float]]
     total_effects: dict[str, dict[str, float]]
     main_effects: dict[str, dict[str, float]]
+    intervals: dict[str, dict[str, list[float]]] | None = None
+    """Where each share lies in nine of ten functions drawn from the model."""
 
 
 @reply

@@ -169,10 +169,15 @@ class Trial(Reply):
         metadata: Mapping[str, Any] | None = None,
         parameters: Mapping[str, Any] | None = None,
         outside: Outside | None = None,
-        state: Literal["completed", "failed", "stopped", "discarded"] | None = None,
+        state: Literal["completed", "failed", "stopped", "discarded", "running"] | None = None,
         reason: str | None = None,
+        expected: Mapping[str, Any] | None = None,
     ) -> Trial:
-        """Changes a finished trial on purpose. What it held stays on record, in `corrections`."""
+        """Changes a finished trial on purpose. What it held stays on record, in `corrections`.
+
+        `state="running"` takes back a failure. `expected` holds fields as you last read them, such as
+        `{"values": trial.values}`: if someone has changed one since, it raises Conflict.
+        """
         body = results.measured(self._link, result) | given(
             sem=results.standard_errors(self._link, sem),
             cost=cost,
@@ -180,6 +185,7 @@ class Trial(Reply):
             parameters=parameters,
             state=state,
             reason=_brief(reason),
+            expected=expected,
         )
         return self._changed(self._link.call("PATCH", "trials", self.id, body=body, query={"outside": outside}))
 

@@ -87,8 +87,12 @@ def importance(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, u
     if as_json:
         print_json(found.raw)
         return
-    rows = ([objective, *each] for objective, shares in found.importance.items() for each in shares.items())
-    print_table(["objective", "parameter", "importance"], rows)
+    rows = (
+        [objective, parameter, share, *(found.intervals[objective][parameter] if found.intervals else (None, None))]
+        for objective, shares in found.importance.items()
+        for parameter, share in shares.items()
+    )
+    print_table(["objective", "parameter", "importance", "90% from", "to"], rows)
     note_staleness(found)
 
 

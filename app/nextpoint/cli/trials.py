@@ -24,8 +24,8 @@ def correct(
     trial_id: TrialId,
     results: arguments.Results = None,
     state: Annotated[
-        Literal["completed", "failed", "stopped", "discarded"] | None,
-        typer.Option(help="The right state. `discarded` takes the trial out of the model."),
+        Literal["completed", "failed", "stopped", "discarded", "running"] | None,
+        typer.Option(help="The right state. `discarded` takes it out of the model; `running` undoes a failure."),
     ] = None,
     sem: arguments.Sem = None,
     cost: arguments.Cost = None,

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from nextpoint.spec import limits
 from nextpoint.spec.base import Flag, Input, Label, Metadata, Natural, Number, PointInput, Text, examples
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.rationale import Rationale
 from nextpoint.spec.trials import Censored, NonNegative, Source, TrialState, Values
 from nextpoint.spec.work import State
 
@@ -51,6 +52,7 @@ class ArchivedTrial(ArchivedResult):
     predictions: dict[Label, ArchivedPrediction] | None = None
     forecast: State | None = None
     """The engine's own record of its prediction, by which its intervals are checked."""
+    rationale: Rationale | None = None
     expected_cost: NonNegative | None = None
     retry_of: Natural | None = None
     retries: Natural = 0

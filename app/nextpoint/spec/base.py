@@ -125,4 +125,8 @@ ABSENT: Final = Absent.ABSENT
 Scalar = Annotated[bool | int | float | str, BeforeValidator(_scalar)]
 ValueInput = Annotated[Value, BeforeValidator(_value)]
 PointInput = Annotated[dict[Label, ValueInput], Field(max_length=limits.PARAMETERS)]
+Expected = Annotated[
+    dict[Label, JsonValue],
+    Field(description="Fields as you last read them. If one has changed since, the reply is 409 and nothing is saved."),
+]
 Metadata = Annotated[dict[str, JsonValue], AfterValidator(_small_json)]

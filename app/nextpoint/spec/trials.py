@@ -10,6 +10,7 @@ from nextpoint.spec import limits
 from nextpoint.spec.base import (
     WHOLE,
     Bound,
+    Expected,
     Flag,
     Input,
     Label,
@@ -96,8 +97,10 @@ class Correction(Result):
 
     model_config = examples({"values": {"loss": 0.13}, "reason": "mistyped"}, {"state": "discarded"})
 
-    state: Literal["completed", "failed", "stopped", "discarded"] | None = None
+    state: Literal["completed", "failed", "stopped", "discarded", "running"] | None = None
+    """`running` takes back a failure, an abandonment or a discard, so that the trial can be told again."""
     parameters: PointInput | None = None
+    expected: Expected = {}
 
 
 class Observation(Result):

@@ -119,6 +119,7 @@ class Offer:
     observations_seen: int | None = None
     predictions: dict[str, Any] | None = None
     forecast: dict[str, Any] | None = None
+    rationale: dict[str, Any] | None = None
     expected_cost: float | None = None
     retry_of: int | None = None
     retries: int = 0

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from nextpoint.engine.analysis.predictions import readable_models
-from nextpoint.engine.models.outcome import seeded
-from nextpoint.engine.models.posteriors import moments
+from nextpoint.engine.models.outcome import Outcome, seeded
+from nextpoint.engine.models.posteriors import draws, moments
 from nextpoint.errors import Conflict
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
@@ -20,6 +20,8 @@ PREDICTIONS_TIMES_RESULTS = 12e6
 FEWEST_SAMPLES = 64
 # On the latent scale: a prediction that varies less than this is flat, and the rest is rounding.
 FLAT = 1e-9
+# Functions are drawn jointly at about this many rows, at a cost of its cube. Each repeat takes other rows.
+DRAWN_ROWS, REPEATS, DRAWS = 400, 4, 32
 
 
 def importance(snapshot: Snapshot) -> Importance:
@@ -37,7 +39,7 @@ def importance(snapshot: Snapshot) -> Importance:
     swaps = [np.where(space.mask([axis]), second, first) for axis in free.values()]
     samples = [space.snapped(rows) for rows in (first, second, *swaps)]
 
-    shares, totals, mains = {}, {}, {}
+    shares, totals, mains, intervals = {}, {}, {}, {}
     for objective in models.objectives:
         outcome = models.outcomes[objective]
         latent = np.array([moments(outcome.model, rows)[0] for rows in samples])
@@ -49,7 +51,34 @@ def importance(snapshot: Snapshot) -> Importance:
             {names[index]: float(indices[index]) for index in order} | held
             for indices in (total / (total.sum() or 1), total, main)
         )
-    return Importance(importance=shares, total_effects=totals, main_effects=mains)
+        ends = dict(zip(names, _intervals(outcome, samples, latent, total, rng), strict=True))
+        intervals[objective] = {name: ends.get(name, (0.0, 0.0)) for name in shares[objective]}
+    return Importance(importance=shares, total_effects=totals, main_effects=mains, intervals=intervals)
+
+
+def _intervals(
+    outcome: Outcome, samples: list[Array], means: Array, total: Array, rng: np.random.Generator
+) -> list[tuple[float, float]]:
+    """Of the shares, over functions drawn from the posterior. They are widened to hold the mean's own share.
+
+    Few rows give rough indices, so a draw counts by how it differs from the mean at the same rows.
+    """
+    unit = np.abs(outcome.warp.values(means)).max() or 1.0
+
+    def variances(latent: Array) -> Array:
+        values = outcome.warp.values(latent) / unit
+        return ((values[2:] - values[0]) ** 2).mean(axis=1)
+
+    count, drawn = int(np.clip(DRAWN_ROWS // len(samples), 2, len(samples[0]) // REPEATS)), []
+    for start in range(0, REPEATS * count, count):
+        part = slice(start, start + count)
+        correction = variances(means) - variances(means[:, part])
+        functions = draws(outcome.model, np.vstack([each[part] for each in samples]), DRAWS, rng)
+        for latent in functions.reshape(DRAWS, len(samples), count):
+            found = np.maximum(variances(latent) + correction, 0)
+            drawn.append(found / (found.sum() or 1))
+    shares, (lower, upper) = total / (total.sum() or 1), np.quantile(drawn, [0.05, 0.95], axis=0)
+    return list(zip(np.fmin(lower, shares).tolist(), np.fmax(upper, shares).tolist(), strict=True))
 
 
 def sobol_indices(values: Array) -> tuple[Array, Array]:

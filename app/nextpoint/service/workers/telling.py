@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from nextpoint.errors import Conflict, Fault, Invalid, OutsideSpace
-from nextpoint.service.lifecycle import ledger
+from nextpoint.service.lifecycle import expectations, ledger
 from nextpoint.service.suggestions import reserve
 from nextpoint.service.workers import leases, results
 from nextpoint.service.workers.results import Readings
@@ -95,8 +95,13 @@ def _repeats(outcome: Outcome, trial: TrialRow) -> bool:
 def correct(tx: Transaction, name: str, trial_id: int, correction: Correction, outside: Outside) -> Trial:
     experiment = experiments.get(tx, name, lock=True)
     trial = trials.get(tx, experiment, trial_id)
+    if correction.expected:
+        expectations.check(correction.expected, Trial.model_validate(trial), f"trial {trial_id}")
     before = Outcome.of(trial)
-    outcome = _corrected(experiment, trial, correction, outside)
+    if correction.state == "running":
+        outcome = _reopened(trial, correction)
+    else:
+        outcome = _corrected(experiment, trial, correction, outside)
     if outcome == before:
         trial.reason = outcome.reason
         trial.user_metadata = trial.user_metadata | (correction.metadata or {})
@@ -108,6 +113,16 @@ def correct(tx: Transaction, name: str, trial_id: int, correction: Correction, o
     _apply(tx, experiment, trial, outcome, correction)
     experiment.exhausted = experiment.converged = False
     return Trial.model_validate(trial)
+
+
+def _reopened(trial: TrialRow, correction: Correction) -> Outcome:
+    for name in correction.model_fields_set - {"state", "expected", "metadata"}:
+        if getattr(correction, name):
+            raise Invalid.at(name, detail="a running trial has no result; reopen the trial first, and then tell it")
+    if trial.source == "manual" or trial.state in ("completed", "stopped"):
+        what = "was imported" if trial.source == "manual" else f"is {trial.state}"
+        raise Conflict(f"Trial {trial.id} {what}, so it cannot run again. Correct its result instead.")
+    return Outcome.made("running", trial.parameters, Readings({}, set(), {}, {}, False), None, None)
 
 
 def _corrected(experiment: ExperimentRow, trial: TrialRow, correction: Correction, outside: Outside) -> Outcome:
