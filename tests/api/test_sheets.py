@@ -233,7 +233,7 @@ def test_files_as_people_save_them(server, content):
 
 def test_every_bad_row_is_named_and_nothing_is_stored(each_server):
     calls = Calls(each_server, [X, Y])
-    content = b"x,y,value,sem\n0,0,1,\n9,0,1,\n0,0,oops,\n0,1,,\n0,,1,\n1,1,1,-1\n"
+    content = b"x,y,value,sem\n0,0,1,\n9,0,1,\n0,0,oops,\n0,1,nan,\n0,,1,\n1,1,1,-1\n"
     problem = upload(calls, content, 422)
     pointers = ["/rows/3/x", "/rows/4/value", "/rows/5/value", "/rows/6/y", "/rows/7/sem"]
     assert [error["pointer"] for error in problem["errors"]] == pointers

@@ -16,7 +16,7 @@ from nextpoint.spec.archives import Archive
 from nextpoint.spec.base import NAME_PATTERN, Label
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.predictions.files import DecimalMark, FileOptions
-from nextpoint.spec.sheets import Hints, Ids, Imported, ImportedTable, Proposal, Repeats, TableFormat
+from nextpoint.spec.sheets import Columns, Hints, Ids, Imported, ImportedTable, Proposal, Repeats, TableFormat
 from nextpoint.spec.trials import TrialPage, TrialState
 
 router = new_router("trials", "/v1", 404)
@@ -40,6 +40,7 @@ _TABLE = {
 _OBJECTIVE = (
     "An objective's column. Where a tool has one nameless result, any name serves, and becomes the objective's."
 )
+_COLUMNS = "A table's `plan` is for the bench: the trial, its settings and its outcomes, without the bookkeeping."
 _IDS = "Whose ids a table holds. `auto` takes one for a trial's unless the row has other settings than that trial."
 _REPEATS = "For a table's rows that repeat a stored result. `auto` skips them, but keeps those of JSON without ids."
 
@@ -102,13 +103,14 @@ async def list_trials(
     page: Paging,
     state: Annotated[list[TrialState] | None, Query()] = None,
     format: Literal["json", TableFormat] = "json",
+    columns: Annotated[Columns, Query(description=_COLUMNS)] = "all",
 ) -> Any:
     """A table holds every trial, unless `limit` or `cursor` is given."""
     if format == "json":
         return await service.read(trials.list_page, name, state or [], page)
     paged = request.query_params.keys() & {"limit", "cursor"}
     definition, chosen = await service.read(sheets.trials_for_export, name, state or [], page if paged else None)
-    content = await service.upload_lane.run(f"{_JOBS}.export_jobs:write_trials", definition, chosen, format)
+    content = await service.upload_lane.run(f"{_JOBS}.export_jobs:write_trials", definition, chosen, format, columns)
     return Response(content, headers=_saved_as(f"{name}.{format}"), media_type=_MEDIA_TYPES[format])
 
 

@@ -9,6 +9,7 @@ from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.trials import Tell, Trials
 
 TableFormat = Literal["csv", "parquet"]
+Columns = Literal["all", "plan"]
 Ids = Literal["auto", "trials", "own"]
 Repeats = Literal["auto", "skip", "keep"]
 Effect = Literal["told", "added", "unchanged", "skipped"]
@@ -85,6 +86,8 @@ class Row:
     """The id cell as text, unless nextpoint wrote it."""
     own_fields: dict[str, str] = field(default_factory=dict)
     """The user's cells under names that the export also uses, such as `source`."""
+    replicates: dict[str, list[str]] = field(default_factory=dict)
+    """For each outcome that `told` gives as a mean: the names of its replicates, measured in this row or not."""
     source: str | None = None
     created_at: float | None = None
     """With `source`, as the export wrote it. Both are null in a user's own row."""

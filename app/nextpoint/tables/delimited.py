@@ -19,7 +19,7 @@ from nextpoint.tables.table import Table, check_size
 
 # A tie goes to the earlier, since commas also turn up inside numbers.
 _SEPARATORS = "\t;|,"
-_EXCEL_HINT = re.compile(rb"sep=([ -~\t])\s*?[\r\n]")
+_EXCEL_HINT = re.compile(rb"sep=([ -~\t])\s*?(?:\r\n?|\n)")
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(rb"[^,;|\t\r\n]++(?:[\r\n]++[-+\d,E%]*+)++")
 # Holds a row of the most columns allowed, and keeps per-block overhead small in wide files.
 _BLOCK_BYTES = 2**23
@@ -31,8 +31,11 @@ csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
 
 def read_delimited(data: bytes, expected: Collection[str]) -> Table:
     """`data` is UTF-8."""
+    hint = _EXCEL_HINT.match(data)
+    data = data[hint.end() :] if hint else data  # Excel shows no row for it.
     try:
-        return _read(data, _separator(data, expected), expected)
+        stated = hint[1].decode() if hint and hint[1].decode() in _SEPARATORS else None
+        return _read(data, stated or _separator(data, expected), expected)
     except (csv.Error, pa.ArrowInvalid) as error:
         raise Invalid(f"The file cannot be read as CSV: {error}. {_CHECK_QUOTES}") from None
 
@@ -40,8 +43,6 @@ def read_delimited(data: bytes, expected: Collection[str]) -> Table:
 def _read(data: bytes, separator: str, expected: Collection[str]) -> Table:
     records = list(_first_records(data, separator))
     sample = [record for record, _ in records]
-    if _EXCEL_HINT.match(data):
-        sample[0] = []
     header = layout.find_header(sample, expected)
     if header is None:
         raise Invalid("The file is empty. Send a table with a header and rows.")
@@ -121,8 +122,6 @@ def _first_records(data: bytes, separator: str) -> Iterator[tuple[list[str], int
 
 def _separator(data: bytes, expected: Collection[str]) -> str:
     """The one that brings out the most expected names, and then splits the most rows into the same number of cells."""
-    if (hint := _EXCEL_HINT.match(data)) and hint[1].decode() in _SEPARATORS:
-        return hint[1].decode()
     if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(data):
         return ";"
 

@@ -10,10 +10,12 @@ from nextpoint.tables import Column, Table, fold
 from nextpoint.tables.layout import is_unnamed
 from nextpoint.tables.names import quoted, tidy
 
-Group = Literal["parameters", "values", "sem", "trial", "metadata"]
+Group = Literal["parameters", "values", "sem", "censored", "trial", "metadata"]
 
 LEADING_FIELDS = ("id", "state")
 TRAILING_FIELDS = ("cost", "zero", "reason", "metadata", "experiment", "source", "worker", "created_at", "finished_at")
+# Marks a row of the plan, which lacks the other bookkeeping, as ours. A user's own table may have a `created_at`.
+ASKED_AT = "asked_at"
 
 
 class Role(NamedTuple):
@@ -31,7 +33,7 @@ class Layout:
         # In order of their claim to a plain name: an objective called "cost" keeps it.
         self.roles = [Role("parameters", name) for name in definition.by_name]
         self.roles += [Role("values", name) for name in definition.required_metrics]
-        self.roles += [Role("trial", name) for name in (*LEADING_FIELDS, *TRAILING_FIELDS)]
+        self.roles += [Role("trial", name) for name in (*LEADING_FIELDS, *TRAILING_FIELDS, ASKED_AT)]
         self.roles += [Role("sem", name) for name in definition.required_metrics]
         for role in self.roles:
             self.header(role)

@@ -1,7 +1,7 @@
 """Whether a row says what a trial holds, given that people and spreadsheets round numbers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from nextpoint.spec.base import ABSENT, Absent, Point, Value
@@ -26,15 +26,23 @@ class Content(NamedTuple):
     """The objectives."""
     optional: dict[tuple[str, str], float]
     """Other metrics, standard errors and the cost."""
+    censored: Mapping[str, str]
+    unmeasured: Collection[str]
 
     @classmethod
     def of(cls, definition: Definition, fields: Mapping[str, Any]) -> "Content":
-        values = dict(fields["values"] or {})
+        told = fields["values"] or {}
+        values = {name: value for name, value in told.items() if value is not None}
+        unmeasured = fields.get("unmeasured") or told.keys() - values.keys()
         required = {each.name: values.pop(each.name) for each in definition.objectives if each.name in values}
         optional = {("values", name): value for name, value in values.items()}
         optional |= {("sem", name): error for name, error in (fields["sem"] or {}).items()}
         optional |= {} if fields["cost"] is None else {("trial", "cost"): fields["cost"]}
-        return cls(fields["state"], fields["parameters"], required, optional)
+        return cls(fields["state"], fields["parameters"], required, optional, fields.get("censored") or {}, unmeasured)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return self.required | {name: value for (group, name), value in self.optional.items() if group == "values"}
 
     def repeats(self, other: "Content") -> bool:
         """Whether the two could be one result, saved at different times."""
@@ -45,7 +53,31 @@ class Content(NamedTuple):
             and all(_agree(value, other.required[name]) for name, value in self.required.items())
             and all(_agree(value, other.point[name]) for name, value in self.point.items())
             and all(_agree(self.optional[name], other.optional[name]) for name in shared)
+            and self._has_sides_of(other)
         )
+
+    def continues(self, other: "Content", replicates: Mapping[str, list[str]]) -> bool:
+        """Whether the two could be one result, of which one has outcomes or `replicates` that the other lacks."""
+        if not (self.state == other.state == "completed" and self.point.keys() == other.point.keys()):
+            return False
+        mine, theirs = self.values, other.values
+        counted = {*self.unmeasured, *other.unmeasured}
+        for metric, names in replicates.items():
+            if not theirs.keys().isdisjoint(names):  # Its mean moves with each new replicate.
+                counted.update(names)
+                mine.pop(metric, None)
+        return (
+            any((name in mine) != (name in theirs) for name in counted)
+            and all(_agree(mine[name], theirs[name]) for name in mine.keys() & theirs.keys())
+            and all(_agree(value, other.point[name]) for name, value in self.point.items())
+            and self._has_sides_of(other, replicates)
+        )
+
+    def _has_sides_of(self, other: "Content", apart_from: Collection[str] = ()) -> bool:
+        if not (self.censored or other.censored):
+            return True
+        shared = (self.values.keys() & other.values.keys()).difference(apart_from)
+        return all(self.censored.get(name) == other.censored.get(name) for name in shared)
 
 
 def has_settings_of(definition: Definition, row: Row, trial: TrialRow) -> bool:

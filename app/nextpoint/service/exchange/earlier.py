@@ -17,6 +17,7 @@ from nextpoint.spec.points import point_key
 from nextpoint.store.tables import TrialRow
 
 _CANDIDATES = 32
+_FIELDS = ("state", "parameters", "values", "sem", "cost", "censored", "unmeasured")
 
 
 class Result(NamedTuple):
@@ -31,9 +32,11 @@ class EarlierResults:
     def __init__(self, definition: Definition, trials: list[TrialRow], id_column: str | None) -> None:
         self.taken: set[int] = set()
         self._results = []
+        self._numbered: set[int] = set()
         for trial in trials:
-            fields = {name: getattr(trial, name) for name in ("state", "parameters", "values", "sem", "cost")}
+            fields = {name: getattr(trial, name) for name in _FIELDS}
             kept = [cell for name, cell in trial.user_metadata.items() if name.lower() == (id_column or "id").lower()]
+            self._numbered.update([trial.id] if kept else [])
             self._results += [
                 Result(trial, Content.of(definition, each), comparable_id(str(kept[0])) if kept else None)
                 for each in (fields, *trial.corrections)
@@ -46,16 +49,29 @@ class EarlierResults:
     def with_own_id(self, own_id: str | None) -> Iterator[Result]:
         return self._free(self._by_own_id.get(comparable_id(own_id)) if own_id else None)
 
+    def has_own_id(self, trial: TrialRow) -> bool:
+        return trial.id in self._numbered
+
     def identical(self, content: Content, metadata: Mapping[str, Any]) -> Iterator[Result]:
         return self._free(self._by_everything.get(_everything(content, metadata)))
 
     def near(self, content: Content) -> Iterator[Result]:
         """Those whose settings and objectives may differ by rounding alone, the nearest first."""
+        return self._nearest(content, self._by_place, self._places)
+
+    def at_settings_of(self, content: Content) -> Iterator[Result]:
+        return self._nearest(content._replace(required={}), self._by_settings, self._places_of_settings)
+
+    @cached_property
+    def has_blanks(self) -> bool:
+        return any(result.content.unmeasured for result in self._results)
+
+    def _nearest(self, content: Content, groups: dict[float, deque[Result]], places: list[float]) -> Iterator[Result]:
         place, reach = _place(content), (len(content.point) + len(content.required)) * 10.0 ** (1 - DIGITS_SHOWN)
-        middle = bisect.bisect(self._places, place)
-        around = self._places[max(middle - _CANDIDATES, 0) : middle + _CANDIDATES]
+        middle = bisect.bisect(places, place)
+        around = places[max(middle - _CANDIDATES, 0) : middle + _CANDIDATES]
         nearest = sorted((abs(each - place), each) for each in around if abs(each - place) <= reach)
-        return islice(chain.from_iterable(self._free(self._by_place[each]) for _, each in nearest), _CANDIDATES)
+        return islice(chain.from_iterable(self._free(groups[each]) for _, each in nearest), _CANDIDATES)
 
     def _free(self, results: deque[Result] | None) -> Iterator[Result]:
         while results and results[0].trial.id in self.taken:
@@ -88,6 +104,14 @@ class EarlierResults:
     @cached_property
     def _places(self) -> list[float]:
         return sorted(self._by_place)
+
+    @cached_property
+    def _by_settings(self) -> dict[float, deque[Result]]:
+        return self._grouped(lambda result: _place(result.content._replace(required={})))
+
+    @cached_property
+    def _places_of_settings(self) -> list[float]:
+        return sorted(self._by_settings)
 
 
 def comparable_id(text: str) -> str:

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from nextpoint.service.exchange.columns import Role
+from nextpoint.service.exchange.outcome_columns import without_marks
 from nextpoint.spec import limits
-from nextpoint.tables import Column, Table, cells
+from nextpoint.tables import Column, Table, cells, plain_label
 from nextpoint.tables.names import listed
 
 # The rest is for the row's id, and for what JSON adds.
@@ -28,7 +29,10 @@ def roles(table: Table, others: list[Column], room: int, bookkeeping: list[Colum
 
 
 def _is_metric(table: Table, column: Column) -> bool:
-    if len(column.name) > limits.LABEL or table.not_numbers(column).any():
+    if len(column.name) > limits.LABEL or table.not_numbers(without_marks(table, column)[0]).any():
+        return False
+    # EDBO+ rewrites this column in each round, so that a row that it is part of would not be known again.
+    if column.name == "priority" and set(map(plain_label, table.distinct(column)[0])) <= {"-1", "0", "0.5", "1"}:
         return False
     return not (cells.is_text(column.values.type) or pa.types.is_floating(column.values.type)) or not np.any(
         cells.matches(column.values.cast(pa.string()), r"(?i)^[+-]?inf")

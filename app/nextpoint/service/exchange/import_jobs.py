@@ -14,9 +14,9 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from nextpoint.errors import Fault, Invalid, TooLarge, pointer
-from nextpoint.service.exchange import further, notices, tools
+from nextpoint.service.exchange import further, notices, outcome_columns, tools
 from nextpoint.service.exchange.choices import Spelling, fits_a_float
-from nextpoint.service.exchange.columns import Layout, Role
+from nextpoint.service.exchange.columns import ASKED_AT, Group, Layout, Role
 from nextpoint.spec import limits
 from nextpoint.spec.base import ABSENT, Point
 from nextpoint.spec.definition import Definition, is_active
@@ -27,10 +27,14 @@ from nextpoint.spec.trials import Source, Tell, TrialState
 from nextpoint.tables import Column, Table, cells, fold, plain_label, read_table
 from nextpoint.tables.names import listed, quoted
 
-_ID = Role("trial", "id")
-_EXPORTS_FIELDS = ("experiment", "source", "worker", "created_at", "finished_at")
+_ID, _COST = Role("trial", "id"), Role("trial", "cost")
+_EXPORTS_FIELDS = ("experiment", "source", "worker", "created_at", "finished_at", ASKED_AT)
+_GROUPS = get_args(Group)
 _WHOLE = re.compile(r"[0-9]{1,16}")
 _UNIT = re.compile(r"\s*[(\[/].*")
+_WAYS_OUT = (
+    ' (leave it blank if it is not measured, write <5 for a reading below a limit of 5, or "failed" under "state")'
+)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -49,22 +53,29 @@ def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids
     table = read_trials_table(content, options, [layout.header(role) for role in layout.roles])
     export = tools.recognise(table, definition.by_name)
     columns, others, bookkeeping = export.assign(definition) if export else (*layout.assign(table), None)
-    _check_complete(definition, table, columns, needs_settings=bool(export) or _ID not in columns)
+    replicates = {} if export else outcome_columns.take_replicates(definition, table, columns, others)
+    _check_complete(definition, table, columns, others, replicates, needs_settings=bool(export) or _ID not in columns)
     if ids != "trials" and not export:
         _check_for_misnamed_settings(definition, columns, others)
     room = limits.METRICS - sum(role.group == "values" for role in columns)
     for role, column in further.roles(table, others, room, bookkeeping).items():
         columns.setdefault(role, column)
     faults: dict[int, list[Fault]] = {}
-    read = {role: _cells(definition, table, role, column, faults) for role, column in columns.items()}
+    read: dict[Role, list[Any]] = {}
+    for role, column in columns.items():
+        if role.group in ("values", "sem") or role == _COST:
+            column, sides = outcome_columns.without_marks(table, column, may_be_censored=role.group == "values")
+            read |= {Role("censored", role.name): [side or ABSENT for side in sides]} if any(sides) else {}
+        read[role] = _cells(definition, table, role, column, faults)
     rows = []
     for index, number in enumerate(table.row_numbers.tolist()):
         filled = {role: column[index] for role, column in read.items() if column[index] is not ABSENT}
         try:
             if filled and index not in faults:
-                rows.append(_row(definition, number, filled, columns))
+                rows.append(_row(definition, number, filled, columns, replicates))
         except Invalid as error:
             faults[index] = error.faults
+    _check_for_nan(definition, table, columns, rows, faults)
     rows = _as_a_tools(definition, rows, table.notices) if export else rows
     id_column = columns[_ID].name if _ID in columns else None
     unreadable = [fault for found in faults.values() for fault in found]
@@ -86,26 +97,61 @@ def _as_a_tools(definition: Definition, rows: list[Row], said: list[str]) -> lis
     return kept
 
 
-def _check_complete(definition: Definition, table: Table, columns: dict[Role, Column], *, needs_settings: bool) -> None:
-    """A row with an id needs no parameters, as its trial has them."""
-    needed = [Role("values", name) for name in definition.required_metrics]
-    if needs_settings:
-        needed = [Role("parameters", each.name) for each in definition.parameters if not each.when] + needed
-    if missing := [role.name for role in needed if role not in columns]:
-        raise Invalid(f"The file has no column for {listed(missing)}. Its columns are {listed(table.names)}.")
+def _check_complete(
+    definition: Definition,
+    table: Table,
+    columns: dict[Role, Column],
+    others: list[Column],
+    replicates: Collection[str],
+    *,
+    needs_settings: bool,
+) -> None:
+    """A row with an id needs no parameters, as its trial has them. An outcome may come in another sheet."""
+    always = [each.name for each in definition.parameters if not each.when] if needs_settings else []
+    missing = [name for name in always if Role("parameters", name) not in columns]
+    metrics = definition.required_metrics
+    absent = [name for name in metrics if Role("values", name) not in columns and name not in replicates]
+    # One of the other columns may be that outcome under another name.
+    is_doubtful = absent and any(
+        table.has_numbers(column) if needs_settings else _looks_like(column, absent) for column in others
+    )
+    if missing or is_doubtful or absent == metrics:
+        later = " For an outcome that is not measured yet, add an empty column." * (0 < len(absent) < len(metrics))
+        raise Invalid(
+            f"The file has no column for {listed(missing + absent)}. Its columns are {listed(table.names)}.{later}"
+        )
 
 
 def _check_for_misnamed_settings(definition: Definition, columns: dict[Role, Column], others: list[Column]) -> None:
     """Settings under "Temp (C)" or "T" are not absent, and must not let the ids tell trials that had other ones."""
-    missing = {fold(name): name for name in definition.by_name if Role("parameters", name) not in columns}
+    missing = [name for name in definition.by_name if Role("parameters", name) not in columns]
     for column in others if _ID in columns and missing else ():
-        word = fold(_UNIT.sub("", column.name)).rstrip(".")
-        meant = [key for key in missing if word and key.startswith(word)]
-        if meant := meant or difflib.get_close_matches(word, missing, 1, 0.85):
+        if meant := _looks_like(column, missing):
             raise Invalid(
-                f"The column {quoted(column.name)} looks like the parameter {quoted(missing[meant[0]])}. Give it that "
+                f"The column {quoted(column.name)} looks like the parameter {quoted(meant)}. Give it that "
                 "name, or if it is something else and the ids are this experiment's, add ?ids=trials."
             )
+
+
+def _looks_like(column: Column, names: list[str]) -> str | None:
+    folded = {fold(name): name for name in names}
+    word = fold(_UNIT.sub("", column.name)).rstrip(".")
+    meant = [key for key in folded if word and key.startswith(word)] or difflib.get_close_matches(word, folded, 1, 0.85)
+    return folded[meant[0]] if meant else None
+
+
+def _check_for_nan(
+    definition: Definition, table: Table, columns: dict[Role, Column], rows: list[Row], faults: dict[int, list[Fault]]
+) -> None:
+    """In a plain list of past results, NaN may be a run that diverged as well as one that is yet to come."""
+    column = columns.get(Role("values", definition.objectives[0].name))
+    blank = {row.number for row in rows if not row.has_result and row.state is None}
+    if column and blank and _ID not in columns:
+        for index, (number, text) in enumerate(zip(table.row_numbers.tolist(), table.texts(column), strict=True)):
+            if number in blank and fold(text or "") == "nan":
+                faults[index] = [
+                    Fault(pointer("rows", number, column.name), f"{quoted(text or '')} is no result{_WAYS_OUT}")
+                ]
 
 
 def _cells(
@@ -121,7 +167,7 @@ def _cells(
     if isinstance(parameter, ChoiceParameter) and (wrong.any() or not all(map(fits_a_float, parameter.values))):
         spelling = Spelling(parameter)
         return [spelling.read(text) if text else ABSENT for text in table.texts(column)]
-    way_out = '; for a trial that failed, write "failed" under "state"' if role.group == "values" else ""
+    way_out = _WAYS_OUT if role.group == "values" else ""
     for index in np.flatnonzero(wrong).tolist():
         where = pointer("rows", int(table.row_numbers[index]), column.name)
         faults.setdefault(index, []).append(
@@ -136,8 +182,14 @@ def _cells(
     return [ABSENT if number != number else number for number in table.numbers(column).tolist()]
 
 
-def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: dict[Role, Column]) -> Row:
-    groups: dict[str, dict[str, Any]] = {group: {} for group in ("parameters", "values", "sem", "trial", "metadata")}
+def _row(
+    definition: Definition,
+    number: int,
+    filled: dict[Role, Any],
+    columns: dict[Role, Column],
+    replicates: dict[str, list[str]],
+) -> Row:
+    groups: dict[str, dict[str, Any]] = {group: {} for group in _GROUPS}
     for role, cell in filled.items():
         groups[role.group][role.name] = cell
     fields = groups.pop("trial")
@@ -155,16 +207,20 @@ def _row(definition: Definition, number: int, filled: dict[Role, Any], columns: 
     except (ValueError, TypeError):
         raise refuse("metadata", "is not a JSON object") from None
 
+    may_complete = replicates and state in (None, "running", "completed")
+    averaged = outcome_columns.add_means(definition, number, groups, replicates) if may_complete else {}
     has_result = zero or state == "completed" or bool(groups["values"].keys() & definition.required_metrics)
     comes_to = state if state in ("failed", "stopped") else "completed" if has_result else "abandoned"
+    if comes_to == "completed" and not groups["values"].keys().isdisjoint(definition.required_metrics):
+        groups["values"] |= {name: None for name in definition.required_metrics if name not in groups["values"]}
     given = {"state": comes_to, "zero": zero, "cost": fields.get("cost"), "reason": fields.get("reason")}
     try:
-        told = Tell.model_validate(groups | given | {"metadata": groups["metadata"] or None})
+        told = Tell.model_validate(groups | given | {name: groups[name] or None for name in ("metadata", "censored")})
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid.at("rows", number, first["loc"][0], detail=first["msg"].removeprefix("Value error, ")) from None
     point = _with_nulls(definition, told.parameters or {}, columns)
-    return Row(number, state, told, point, **_identity(definition, fields, columns))
+    return Row(number, state, told, point, replicates=averaged, **_identity(definition, fields, columns))
 
 
 def _with_nulls(definition: Definition, settings: Point, columns: dict[Role, Column]) -> Point:
@@ -185,6 +241,8 @@ def _identity(definition: Definition, fields: dict[str, Any], columns: dict[Role
     written = plain_label(fields["id"]) if "id" in fields else None
     is_ours = fields.get("experiment", definition.name) == definition.name
     found: dict[str, Any] = {"id": int(written) if is_ours and written and _WHOLE.fullmatch(written) else None}
+    if asked_at := _seconds(fields.get(ASKED_AT, "")):
+        return found | {"created_at": asked_at}
     created_at = _seconds(fields.get("created_at", ""))
     source = fields.get("source") if fields.get("source") in get_args(Source) else None
     if (source and (created_at or "experiment" in fields)) or (created_at and "experiment" in fields and is_ours):

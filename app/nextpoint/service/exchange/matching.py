@@ -16,7 +16,7 @@ class Match(NamedTuple):
     trial: TrialRow
     by: MatchedBy
     repeats: bool = False
-    """The row is known to give a result that the trial holds, or held before a correction."""
+    """The row is known to agree with a result that the trial holds, or held before a correction."""
 
 
 class Matching:
@@ -37,6 +37,8 @@ class Matching:
 
         self.misfits: list[Row] = []
         """Rows that are not the trial with their id. They show that the sheet's ids are the user's own."""
+        self.in_doubt: dict[int, TrialRow] = {}
+        """By row number: a trial that the row's id names as well as it does the one that it was matched to."""
         if not trials:
             return
         self._run(self._by_export)
@@ -48,6 +50,8 @@ class Matching:
         if skips and trials:
             self._run(self._by_identical_content)
             self._run(self._by_rounded_content)
+            self._run(self._by_shared_outcomes)
+            self._run(self._by_settings_and_blanks)
             self._run(self._by_own_id_and_settings)
 
     def metadata(self, row: Row) -> dict[str, Any]:
@@ -97,7 +101,19 @@ class Matching:
         return None
 
     def _by_own_id(self, row: Row) -> Match | None:
-        return self._repeated(row, self._earlier.with_own_id(row.own_id), "own_id")
+        if match := self._repeated(row, self._earlier.with_own_id(row.own_id), "own_id"):
+            return match
+        match = self._continued(row, self._earlier.with_own_id(row.own_id), "own_id")
+        named = self._named(row)
+        # Nothing but the id speaks for this match, and a trial that the user has not numbered lacks the outcomes too.
+        if match and named and not row.told.parameters and not self._earlier.has_own_id(named):
+            is_waiting = named.state in OPEN or named.unmeasured
+            if is_waiting and not any(self._shares_outcomes(row, each) for each in (match.trial, named)):
+                self.in_doubt[row.number] = named
+        return match
+
+    def _shares_outcomes(self, row: Row, trial: TrialRow) -> bool:
+        return not self._content(row).values.keys().isdisjoint(trial.values or ())
 
     def _by_id(self, row: Row) -> Match | None:
         trial = self._named(row)
@@ -114,9 +130,21 @@ class Matching:
         return self._repeated(row, self._earlier.identical(self._content(row), self.metadata(row)), "content")
 
     def _by_rounded_content(self, row: Row) -> Match | None:
-        own_id = row.own_id and comparable_id(row.own_id)
-        near = self._earlier.near(self._content(row))
-        return self._repeated(row, (each for each in near if not own_id or each.own_id in (None, own_id)), "content")
+        return self._repeated(row, _without_other_ids(row, self._earlier.near(self._content(row))), "content")
+
+    def _by_shared_outcomes(self, row: Row) -> Match | None:
+        """One of the two has an outcome, or a replicate, that was measured later."""
+        sharing = (each for each in self._at_settings_of(row) if self._shares_outcomes(row, each.trial))
+        return self._continued(row, sharing, "content")
+
+    def _by_settings_and_blanks(self, row: Row) -> Match | None:
+        """The row has only outcomes that a trial with its settings still lacks."""
+        return self._continued(row, self._at_settings_of(row), "content")
+
+    def _at_settings_of(self, row: Row) -> Iterable[Result]:
+        if not (row.has_result and (row.replicates or self._earlier.has_blanks or self._content(row).unmeasured)):
+            return ()
+        return _without_other_ids(row, self._earlier.at_settings_of(self._content(row)))
 
     def _by_own_id_and_settings(self, row: Row) -> Match | None:
         """The row has been imported before, with another result."""
@@ -126,13 +154,24 @@ class Matching:
         return None
 
     def _repeated(self, row: Row, candidates: Iterable[Result], by: MatchedBy) -> Match | None:
-        content = self._content(row)
-        # A row may give only the user's id and its results, as when a further metric is measured later.
-        leaves_out_settings = by == "own_id" and not row.told.parameters
-        for each in candidates:
-            if content.repeats(each.content._replace(point=content.point) if leaves_out_settings else each.content):
-                return Match(each.trial, by, repeats=True)
-        return None
+        found = (each for each in candidates if self._content(row).repeats(_comparable(each, row, by)))
+        return next((Match(each.trial, by, repeats=True) for each in found), None)
+
+    def _continued(self, row: Row, candidates: Iterable[Result], by: MatchedBy) -> Match | None:
+        found = (
+            each for each in candidates if self._content(row).continues(_comparable(each, row, by), row.replicates)
+        )
+        return next((Match(each.trial, by, repeats=True) for each in found), None)
+
+
+def _comparable(result: Result, row: Row, by: MatchedBy) -> Content:
+    """A row may give only the user's id and its results, as when a further metric is measured later."""
+    return result.content._replace(point=row.point) if by == "own_id" and not row.told.parameters else result.content
+
+
+def _without_other_ids(row: Row, results: Iterable[Result]) -> Iterable[Result]:
+    own_id = row.own_id and comparable_id(row.own_id)
+    return (each for each in results if not own_id or each.own_id in (None, own_id))
 
 
 def _was_exported(row: Row, trial: TrialRow) -> bool:

@@ -7,6 +7,7 @@ from nextpoint.spec.sheets import MatchedBy, RowMatch, Sheet
 from nextpoint.store.tables import TrialRow
 
 _ROWS_NAMED = 5
+_WARNINGS_SPELLED_OUT = 20
 _MATCHED_BY: dict[MatchedBy, str] = {
     "export": "as rows of this experiment's export",
     "id": "by id alone",
@@ -21,12 +22,28 @@ def of_effects(rows: list[RowMatch], without_result: set[int]) -> Iterator[str]:
     for row in rows:
         what = {"told": "told", "added": "added", "unchanged": "already stored", "skipped": "skipped"}[row.effect]
         if row.row in without_result and row.effect != "told":
-            what = "with no result skipped"
+            what = "with no result yet skipped as planned or untried"
         groups.setdefault((what, row.matched_by), []).append(row)
     for (what, by), group in groups.items():
         how = f", matched {_MATCHED_BY[by]}" if by else ""
-        advice = " To store such rows as replicates, add ?repeats=keep." if by == "content" else ""
+        is_repeat = (what, by) == ("already stored", "content")
+        advice = " To store such rows as replicates, add ?repeats=keep." if is_repeat else ""
         yield f"{len(group):,} {what}{how}: {named([(row.row, row.trial) for row in group])}.{advice}"
+
+
+def of_results(by_row: dict[int, TrialRow]) -> Iterator[str]:
+    """What is surprising or still blank in the trials that were told or added."""
+    warnings = [(row, trial.id, warning) for row, trial in by_row.items() for warning in trial.warnings or ()]
+    for row, trial_id, warning in warnings[:_WARNINGS_SPELLED_OUT]:
+        yield f"Check {named([(row, trial_id)])}: {warning}"
+    if more := list(dict.fromkeys((row, trial_id) for row, trial_id, _ in warnings[_WARNINGS_SPELLED_OUT:])):
+        yield f"Also far from what the model expected: {named(more)}."
+    blanks: dict[str, list[tuple[int, int]]] = {}
+    for row, trial in by_row.items():
+        for metric in trial.unmeasured or ():
+            blanks.setdefault(metric, []).append((row, trial.id))
+    for metric, rows in blanks.items():
+        yield f'"{metric}" is not measured yet in {named(rows)}. A later sheet may fill it in.'
 
 
 def of_ids(matching: Matching, sheet: Sheet, added: dict[int, TrialRow]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from nextpoint.service.exchange import guessing, ranges, tools
 from nextpoint.service.exchange.columns import LEADING_FIELDS, TRAILING_FIELDS
 from nextpoint.service.exchange.guessing import Direction
 from nextpoint.service.exchange.import_jobs import read_trials_table
+from nextpoint.service.exchange.outcomes import replicate_groups
 from nextpoint.service.exchange.ranges import Cells
 from nextpoint.service.exchange.tool_tables import find
 from nextpoint.spec.base import ABSENT
@@ -57,7 +58,7 @@ class _Proposer:
             Definition.model_validate(fields)
         except ValidationError as error:
             raise Invalid(f"The table gives no valid definition: {invalid(error.errors(), fields).detail}") from None
-        columns = [each.name for each in (self._results | self._others).values() if self._table.has_numbers(each)]
+        columns = [name for name, each in (self._results | self._others).items() if self._table.has_numbers(each)]
         return Proposal(tool=self._tool, definition=fields, columns=columns, notices=self._notices)
 
     def _objectives(self) -> dict[str, tuple[Column, Direction]]:
@@ -171,4 +172,17 @@ def _own_columns(table: Table, hints: Hints) -> dict[str, Column]:
         if count > 1:
             raise Invalid(f"Several columns are named {quoted(name)}. Rename or remove all but one.")
     fields = _TRIAL_FIELDS - set(map(fold, [*hints.minimize, *hints.maximize, *hints.parameter]))
-    return {column.name: column for column in table.columns if fold(column.name) not in fields}
+    results = set(map(fold, [*hints.minimize, *hints.maximize]))
+    # The first of an outcome's replicates stands for them all.
+    stems = {
+        name: stem
+        for stem, names in replicate_groups(table.names).items()
+        if fold(stem) in results or guessing.direction(stem)
+        for name in names
+        if fold(name) not in results
+    }
+    columns: dict[str, Column] = {}
+    for column in table.columns:
+        if fold(column.name) not in fields:
+            columns.setdefault(stems.get(column.name, column.name), column)
+    return columns

@@ -1,15 +1,15 @@
 """Applying a table of trials to an experiment, all or nothing."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nextpoint.errors import Conflict, Fault, Invalid, NextpointError, OutsideSpace, pointer
 from nextpoint.service import paging
-from nextpoint.service.exchange import notices
+from nextpoint.service.exchange import filling, notices
 from nextpoint.service.exchange.comparing import DIGITS_SHOWN_AT_LEAST, changed, has_settings_of
 from nextpoint.service.exchange.matching import OPEN, Match, Matching
-from nextpoint.service.lifecycle import ledger
+from nextpoint.service.exchange.outcomes import MARKS
 from nextpoint.service.workers import telling
-from nextpoint.spec import limits
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.parameters import shown
@@ -53,9 +53,10 @@ def apply(tx: Transaction, name: str, sheet: Sheet, outside: Outside, ids: Ids, 
         metadata = matching.metadata(row)
         try:
             if match := matching.matches.get(row.number):
+                _check_not_in_doubt(sheet, row, match, matching.in_doubt.get(row.number))
                 told = row.told.model_copy(update={"metadata": metadata})
                 effects[row.number] = _update(tx, experiment, match, row, told, outside)
-            elif _is_left_out(row, sheet):
+            elif row.state == "discarded" or not row.has_result:
                 effects[row.number] = "skipped"
             else:
                 effects[row.number], new[row.number] = "added", _observation(row, sheet, metadata)
@@ -98,6 +99,7 @@ def _reply(
     said = [
         *sheet.notices,
         *notices.of_effects(rows, {row.number for row in sheet.rows if not row.has_result}),
+        *notices.of_results({row: by_row[row] for row, effect in effects.items() if effect in ("told", "added")}),
         *notices.of_ids(matching, sheet, added),
         *notices.of_lookalikes(added, unmatched, any(match.repeats for match in matches.values())),
     ]
@@ -105,19 +107,22 @@ def _reply(
     return Applied([*told, *added.values()], rows, said)
 
 
-def _is_left_out(row: Row, sheet: Sheet) -> bool:
-    """In a plain list of past results, a blank one is a mistake. In an export or a growing sheet it is not."""
-    return row.state == "discarded" or (not row.has_result and (sheet.id_column is not None or row.state is not None))
+def _check_not_in_doubt(sheet: Sheet, row: Row, match: Match, other: TrialRow | None) -> None:
+    if other:
+        detail = (
+            f"{row.own_id} is the id of trial {other.id}, and your own id for trial {match.trial.id}; "
+            "give the settings, or add ?ids=trials or add ?ids=own"
+        )
+        raise Invalid.at("rows", row.number, sheet.id_column or "id", detail=detail)
 
 
 def _observation(row: Row, sheet: Sheet, metadata: dict[str, Any]) -> Tell:
     if row.own_id and not row.told.parameters and not row.point:
         detail = f"{shown(row.own_id)} cannot be taken for a trial's id, and every setting is missing"
         raise Invalid.at("rows", row.number, sheet.id_column or "id", detail=detail)
-    state = row.told.state if row.has_result else "completed"
-    if row.has_result and row.point is row.told.parameters and not metadata:  # A copy takes a kilobyte.
+    if row.point is row.told.parameters and not metadata:  # A copy takes a kilobyte.
         return row.told
-    return row.told.model_copy(update={"state": state, "parameters": row.point, "metadata": metadata})
+    return row.told.model_copy(update={"parameters": row.point, "metadata": metadata})
 
 
 def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, told: Tell, outside: Outside) -> Effect:
@@ -130,31 +135,23 @@ def _update(tx: Transaction, experiment: ExperimentRow, match: Match, row: Row, 
         told = told.model_copy(update={"parameters": changed(told.parameters, trial.parameters)})
         telling.tell_trial(tx, experiment, trial, told, outside, ("rows", row.number))
         return "told"
-    if match.repeats and trial.corrections:
-        return "unchanged"
-    _fill_further_metrics(experiment, trial, told)
+    was_corrected = bool(trial.corrections)
+    is_filled, rest = filling.fill(tx, experiment, trial, row)
+    effect: Effect = "told" if is_filled else "unchanged"
+    if match.repeats and was_corrected:
+        return effect
     held = trial.parameters | _result(trial)
     if match.repeats:
-        differences = {name: value for name, value in _result(told).items() if name not in held}
+        differences = {name: value for name, value in _result(rest).items() if name not in held}
     else:
-        differences = _differences(experiment.definition, row, trial)
+        differences = _differences(experiment.definition, replace(row, told=rest), trial)
     if differences:
         name, value = next(iter(differences.items()))
         raise Conflict(f"trial {trial.id} has {name} = {shown(held.get(name))}, and the row has {shown(value)}")
     # A row that is known only by its content may be a replicate, with notes of its own.
     notes = told.metadata or {}
     trial.user_metadata = notes | trial.user_metadata if match.by == "content" else trial.user_metadata | notes
-    return "unchanged"
-
-
-def _fill_further_metrics(experiment: ExperimentRow, trial: TrialRow, told: Tell) -> None:
-    """A growing sheet may gain a column. The model does not read these, so no result changes."""
-    held = trial.values or {}
-    known = {*held, *experiment.definition.required_metrics}
-    further = {name: value for name, value in (told.values or {}).items() if name not in known}
-    if further and len(held) + len(further) <= limits.METRICS:
-        trial.values = held | further
-        ledger.note_change(experiment, trial)
+    return effect
 
 
 def _result(result: Tell | TrialRow) -> Point:
@@ -164,7 +161,10 @@ def _result(result: Tell | TrialRow) -> Point:
     if result.cost is not None:
         fields["cost"] = result.cost
     named = {f"trial.{name}" if name in (result.values or ()) else name: value for name, value in fields.items()}
-    return named | (result.values or {}) | {f"sem.{name}": error for name, error in errors.items()}
+    marks = {name: MARKS[side] for name, side in (result.censored or {}).items()}
+    measured = {name: value for name, value in (result.values or {}).items() if value is not None}
+    values = {name: f"{marks[name]}{value:g}" if name in marks else value for name, value in measured.items()}
+    return named | values | {f"sem.{name}": error for name, error in errors.items()}
 
 
 def _differences(definition: Definition, row: Row, trial: TrialRow) -> Point:

@@ -24,7 +24,7 @@ class Readings(NamedTuple):
         values = values_of(definition, told, path)
         for each in definition.objectives:
             if each.name in values and (each.low is not None or each.high is not None):
-                _check_possible(each, values[each.name], (*path, "values", each.name))
+                check_possible(each, values[each.name], (*path, "values", each.name))
         unmeasured = (told.values or {}).keys() - values.keys()
         return cls(values, unmeasured, sem_of(definition, told, path), told.censored or {}, told.zero)
 
@@ -51,7 +51,7 @@ class Readings(NamedTuple):
         return Readings(values, unmeasured, held.sem | self.sem, held.censored | self.censored, self.zero)
 
 
-def _check_possible(objective: Objective, value: float, path: Path) -> None:
+def check_possible(objective: Objective, value: float, path: Path) -> None:
     low, high = objective.possible
     if not low <= value <= high:
         limit = f"below its `low` of {low:g}" if value < low else f"above its `high` of {high:g}"
