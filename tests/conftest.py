@@ -7,7 +7,7 @@ import pytest
 
 from nextpoint.garbage import long_lived
 from tests.postgres import Postgres, find_binaries
-from tests.preloading import preloaded_server
+from tests.preloading import preloaded
 from tests.servers import Server, missing
 
 # Two test processes share the cores.
@@ -25,8 +25,15 @@ def pytest_collection():
 
 @pytest.fixture(scope="session", autouse=True)
 def preloading():
-    with preloaded_server() as Server.preloaded:
-        yield
+    with preloaded() as (Server.preloaded, compute):
+        yield compute
+
+
+@pytest.fixture
+def preloading_on_dask(preloading, monkeypatch):
+    """Dask's workers get forked compute processes too."""
+    script = f"from nextpoint.compute import pool; pool.ARGUMENTS = {preloading}"
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([script]))
 
 
 @pytest.fixture(scope="session")

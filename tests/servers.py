@@ -79,7 +79,7 @@ class Server:
     preloaded = None
 
     def __init__(self, database, folder, *, fresh=False, **settings):
-        self.program = (not fresh and self.preloaded) or (sys.executable, "-m", "nextpoint")
+        self.program = sys.executable, *(self.preloaded if self.preloaded and not fresh else ("-m", "nextpoint"))
         self.database = database
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.postgres import Postgres, find_binaries
+from tests.preloading import real_process
 from tests.servers import Server, free_port, wait_until
 
 DatabaseKind = Literal["sqlite", "postgres"]
@@ -101,7 +102,7 @@ def deploy(
             for _ in range(dask_workers):
                 dask.add_worker()
             settings["dask_scheduler"] = dask.address
-        servers = [Server(database, folder, fresh=True, **settings) for _ in range(replicas)]
+        servers = [Server(database, folder, **settings) for _ in range(replicas)]
         for server in servers:
             if checkout:
                 server.program = ("env", f"PYTHONPATH={checkout.resolve() / 'app'}", *server.program)
@@ -120,7 +121,11 @@ def kill(process: subprocess.Popen[bytes]) -> None:
 
 def children(process: subprocess.Popen[bytes]) -> list[psutil.Process]:
     """Its compute processes."""
-    return psutil.Process(process.pid).children()
+    found = []
+    for child in real_process(process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found.append(real_process(child.pid))
+    return found
 
 
 def metric(server: Server, name: str, **labels: str) -> float:

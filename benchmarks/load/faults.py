@@ -22,6 +22,7 @@ from benchmarks.load.tuner import PATIENCE_SECONDS
 from benchmarks.load.worker import Journal
 from nextpoint.cli.common import ExitCode
 from nextpoint.store.tables import TrialRow
+from tests.preloading import real_process
 from tests.servers import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
@@ -115,7 +116,7 @@ class _Run:
 
     def fill_disk(self) -> None:
         """For a moment, the server may write no byte to any file."""
-        process = psutil.Process(self.deployment.servers[0].process.pid)
+        process = real_process(self.deployment.servers[0].process.pid)
         roomy = process.rlimit(psutil.RLIMIT_FSIZE)
         process.rlimit(psutil.RLIMIT_FSIZE, (0, roomy[1]))
         time.sleep(FULL_DISK_SECONDS)

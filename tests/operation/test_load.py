@@ -16,7 +16,7 @@ def test_a_crowd_on_sqlite_tries_every_point_once(server, tmp_path):
     assert len(outcome.stored.trials) == 100
 
 
-def test_replicas_that_start_together_serve_a_crowd_and_lose_nothing_to_faults(postgres_binaries):
+def test_replicas_that_start_together_serve_a_crowd_and_lose_nothing_to_faults(postgres_binaries, preloading_on_dask):
     with deploy("postgres", replicas=2, dask_workers=1) as deployment:
         together = crowd.run(deployment, 64, crowd.bowl, max_trials=80, **GRID)
         assert together.violations == []

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.load.deployment import deploy
 from tests.api.calls import Calls, checked
+from tests.preloading import real_process
 from tests.servers import wait_until
 
 ROWS = {"classes": ["a", "b"], "labels": ["a", "b"] * 20_000, "probabilities": [[0.7, 0.3], [0.4, 0.6]] * 20_000}
@@ -46,7 +47,7 @@ def test_service_resumes_when_the_disk_has_room():
         (server,) = deployment.servers
         experiment = Calls(server)
         trial = experiment.one(wait=0)
-        process = psutil.Process(server.process.pid)
+        process = real_process(server.process.pid)
         roomy = process.rlimit(psutil.RLIMIT_FSIZE)
         process.rlimit(psutil.RLIMIT_FSIZE, (0, roomy[1]))
 

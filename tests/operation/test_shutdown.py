@@ -18,7 +18,7 @@ def has_ended(process):
 
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGINT])
 def test_a_stopping_server_answers_waiting_asks_and_ends_even_a_frozen_child(sent):
-    with deploy("sqlite", compute_processes=1) as deployment, ThreadPoolExecutor() as threads:
+    with deploy("sqlite", fresh=True, compute_processes=1) as deployment, ThreadPoolExecutor() as threads:
         (server,) = deployment.servers
         experiment = Calls(server)
         (child,) = wait_until(lambda: children(server.process))
@@ -36,7 +36,7 @@ def test_a_stopping_server_answers_waiting_asks_and_ends_even_a_frozen_child(sen
 
 
 def test_a_killed_server_leaves_no_child():
-    with deploy("sqlite", warm_up=True) as deployment:
+    with deploy("sqlite", fresh=True, warm_up=True) as deployment:
         (server,) = deployment.servers
         orphans = wait_until(lambda: children(server.process))
         server.kill()

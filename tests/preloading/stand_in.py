@@ -9,7 +9,8 @@ import sys
 with socket.socket(socket.AF_UNIX) as template:
     template.connect(sys.argv[1])
     socket.send_fds(template, [b"\0"], [0, 1, 2])
-    template.sendall(marshal.dumps((sys.argv[1:], dict(os.environ), os.getcwd())))  # noqa: PTH109  pathlib is slow to import.
+    folder = os.getcwd()  # noqa: PTH109  pathlib is slow to import.
+    template.sendall(marshal.dumps((os.getpid(), sys.argv[1:], dict(os.environ), folder)))
     for passed in (signal.SIGINT, signal.SIGTERM):
         signal.signal(passed, lambda number, _: template.send(bytes([number])))
     (status,) = template.recv(1)

@@ -13,6 +13,7 @@ import threading
 import warnings
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 from tests.preloading import STAND_IN
 
@@ -53,8 +54,9 @@ def take_over(stand_in):
     """Returns in a new process, in the stand-in's place. This one stays behind to relay signals and the exit status."""
     _, streams, *_ = socket.recv_fds(stand_in, 1, 3)
     with stand_in.makefile("rb", buffering=0) as request:
-        sys.argv, environment, folder = marshal.load(request)
+        pid, sys.argv, environment, folder = marshal.load(request)
     if child := os.fork():
+        Path(f"{sys.argv[0]}-{pid}").write_text(str(child))
         threading.Thread(target=relay_signals, args=(stand_in, child)).start()
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         with suppress(OSError):
