@@ -30,6 +30,8 @@ FEATURES = {
 }
 VARIANTS = {
     "an objective's `target`, `low` or `high`": {"objectives": [{"name": "size", "low": 0}]},
+    "`forbidden`": {"parameters": BRANCH, "forbidden": [{"kind": ["plain"]}]},
+    "`at_most`": {"parameters": [SHARE], "at_most": [{"parameters": ["share"], "nonzero": 1}]},
     "a `target`": {"objectives": [{"name": "value", "direction": "target", "target": 1}]},
     "an acquisition that draws functions or looks ahead": {"acquisition": {"kind": "thompson"}},
     "an entropy search": {"acquisition": {"kind": "entropy_search"}},

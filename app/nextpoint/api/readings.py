@@ -3,12 +3,15 @@
 from typing import Annotated
 
 from fastapi import Query
+from pydantic import TypeAdapter, ValidationError
 
 from nextpoint.api.dependencies import EXPERIMENT, OutsideOption, PathName, Reader, TheService, WaitOption
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
+from nextpoint.errors import Invalid
 from nextpoint.service.insights import integrals, readings
 from nextpoint.service.lifecycle import relatives
+from nextpoint.spec.base import PointInput
 from nextpoint.spec.integrals import IntegralReport
 from nextpoint.spec.readings import (
     MOST_OPTIMUM_SAMPLES,
@@ -24,11 +27,23 @@ from nextpoint.spec.readings import (
 from nextpoint.spec.trials import Best
 
 router = new_router("model", EXPERIMENT, 404, 429)
+_POINT = TypeAdapter(PointInput)
 
 
 @router.get("/best", summary="The best observed trial, and the model's recommendation")
-async def get_best(name: PathName, service: TheService, _: Reader, wait: WaitOption = 30) -> Best:
-    return await readings.best(service, name, wait)
+async def get_best(
+    name: PathName,
+    service: TheService,
+    _: Reader,
+    wait: WaitOption = 30,
+    fixed: Annotated[str | None, Query(description='A context to keep to, as JSON: `{"lot": "B"}`.')] = None,
+) -> Best:
+    try:
+        context = _POINT.validate_json(fixed) if fixed else None
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise Invalid.at("fixed", detail=f'must be parameters as JSON, such as {{"lot": "B"}}: {cause}') from None
+    return await readings.best(service, name, wait, context)
 
 
 @router.post("/predict", summary="Predict results at given points", responses=documented(409, 413))

@@ -1,7 +1,7 @@
 """Points as rows of the unit cube."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 import numpy as np
@@ -45,16 +45,17 @@ class Space:
             for parameter in definition.parents_first
             if parameter.when
         ]
-        rules = definition.parameter_constraints
-        named = {name for rule in rules for name in rule.weights}
+        self._forbidden = [
+            [self._condition(name, values) for name, values in each.items()] for each in definition.forbidden
+        ]
+        rules, named = definition.parameter_constraints, definition.constrained
         bound = [axis for name, axis in self.axes.items() if name in named and not isinstance(axis, OneHot)]
-        self.switches = self._ancestors(named)
+        self.switches = self.ancestors(named)
         """The parameters that decide which of the constrained ones are active, parents first."""
-        self.polytope = (
-            Polytope(rules, bound, set(self.fixed), self.active if self.switches else None) if rules else None
-        )
+        active = self.active if self.switches else None
+        self.polytope = Polytope(rules, definition.at_most, bound, set(self.fixed), active) if named else None
 
-    def _ancestors(self, names: set[str]) -> list[Axis]:
+    def ancestors(self, names: Set[str]) -> list[Axis]:
         found: set[str] = set()
         for parameter in reversed(self.definition.parents_first):
             if parameter.name in names or parameter.name in found:
@@ -89,7 +90,7 @@ class Space:
 
     def admits(self, point: Point) -> bool:
         """The exact check of a decoded point against the constraints."""
-        return all(rule.holds(point) for rule in self.definition.parameter_constraints)
+        return self.definition.admits(point)
 
     def keys(self, rows: Array) -> list[bytes]:
         """Equal for rows that are the same point."""
@@ -103,6 +104,21 @@ class Space:
                 met = active[:, parent.columns.start] & np.isin(parent.indices(rows[:, parent.columns]), indices)
                 active[:, axis.columns] &= met[:, None]
         return active
+
+    def _permitted(self, rows: Array) -> Mask:
+        """Which snapped rows are no forbidden combination."""
+        permitted = np.ones(len(rows), dtype=bool)
+        if self._forbidden:
+            active, named = self.active(rows), {axis for each in self._forbidden for axis, _ in each}
+            found = {
+                axis: np.where(active[:, axis.columns.start], axis.indices(rows[:, axis.columns]), -1) for axis in named
+            }
+            for combination in self._forbidden:
+                permitted &= ~np.all([np.isin(found[axis], indices) for axis, indices in combination], axis=0)
+        return permitted
+
+    def _without_forbidden(self, rows: Array) -> Array:
+        return rows[self._permitted(rows)] if self._forbidden else rows
 
     def snapped(self, rows: Array) -> Array:
         """The rows inside the cube, on the grids, with held and inactive values set. Constraints are not looked at."""
@@ -122,7 +138,7 @@ class Space:
     def legal(self, rows: Array) -> Array:
         """Legal rows near these. Rows that cannot be made to meet the constraints are dropped."""
         if not self.polytope:
-            return self.snapped(rows)
+            return self._without_forbidden(self.snapped(rows))
         rows = np.clip(rows, 0, 1)
         for name, block in self._held.items():
             rows[:, self.axes[name].columns] = block
@@ -130,7 +146,7 @@ class Space:
         if self.switches and (broken := ~self.polytope.holds(rows)).any():
             # The repair may have moved a switch, and so changed the sums.
             rows[broken] = self.snapped(self.polytope.repaired(rows[broken]))
-        return rows[self.polytope.holds(rows)]
+        return self._without_forbidden(rows[self.polytope.holds(rows)])
 
     def contains(self, rows: Array) -> Mask:
         """Which rows are legal as they are."""
@@ -139,7 +155,7 @@ class Space:
             # The exact check forgives more rounding than the polytope does.
             doubtful = np.flatnonzero(inside & ~self.polytope.holds(rows))
             inside[doubtful] = [self.admits(point) for point in self.decode(rows[doubtful])]
-        return inside
+        return inside & self._permitted(rows)
 
     def spread(self, uniform: Array) -> Array:
         """Uniform numbers, one column for each parameter, as snapped rows."""
@@ -148,6 +164,9 @@ class Space:
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Random legal rows: `count` of them, or fewer under constraints that are hard to meet."""
+        return self._without_forbidden(self._sample(count * (REJECTION_TRIES if self._forbidden else 1), rng))[:count]
+
+    def _sample(self, count: int, rng: np.random.Generator) -> Array:
         if not self.polytope:
             return self.spread(rng.random((count, len(self.axes))))
         rows = self.spread(rng.random((REJECTION_TRIES * count, len(self.axes))))
@@ -173,11 +192,11 @@ class Space:
             rows[:, axis.columns] = axis.from_indices(indices)
         rows = self.snapped(rows)
         rows = np.unique(rows, axis=0) if self._conditions else rows
-        return rows[self.polytope.holds(rows)] if self.polytope else rows
+        return self._without_forbidden(rows[self.polytope.holds(rows)] if self.polytope else rows)
 
     def neighbours(self, rows: Array, rng: np.random.Generator) -> Array:
-        """Legal rows that differ from one of these in one discrete parameter, and in what the constraints then need."""
-        found = [rows[:0]]
+        """Legal rows that differ from one of these in a discrete value or an ingredient, and as constraints need."""
+        found = [self.polytope.swapped(rows, NEIGHBOURING_CHOICES, rng) if self.polytope else rows[:0]]
         for axis in self.discrete:
             size = axis.size or 1
             if isinstance(axis, OneHot):

@@ -35,6 +35,8 @@ def _walk(
         if part is None:
             stack.pop()
             misses += 1
+        elif space.definition.exclusion(part):
+            misses += 1
         elif len(stack) <= len(order):
             stack.append(_extensions(space, order[len(stack) - 1], part))
         elif (point := complete(part)) is not None:
@@ -101,17 +103,23 @@ def _completed(space: Space, part: Point, rng: np.random.Generator) -> Point | N
 def solved_point(space: Space) -> Point | None:
     """A point that meets the constraints, from a mixed-integer program. None when there is none."""
     deadline = time.monotonic() + SOLVER_SECONDS
-    return next(_walk(space, space.switches, lambda part: _solved(space.holding(part)), deadline), None)
+    definition = space.definition
+    named = {name for each in definition.forbidden for name in each}
+    deciding = {*space.switches, *space.ancestors(named), *(space.axes[name] for name in named)}
+    order = [axis for each in definition.parents_first if (axis := space.axes[each.name]) in deciding]
+    # Held values first, where no condition needs another before them, since they rule out most.
+    order.sort(key=lambda axis: bool(axis.parameter.when) or axis.parameter.name not in space.fixed)
+    return next(_walk(space, order, lambda part: _solved(space.holding(part)), deadline), None)
 
 
 def _solved(space: Space) -> Point | None:
     """The space holds its switches, so the same parameters are active throughout."""
+    corner, polytope = space.spread(np.zeros((1, len(space.axes)))), space.polytope
+    if not polytope:
+        return next(filter(space.admits, space.decode(corner)), None)
     # Slow to import, and rarely needed.
     from scipy.optimize import Bounds, LinearConstraint, milp
 
-    assert space.polytope
-    polytope = space.polytope
-    corner = space.spread(np.zeros((1, len(space.axes))))
     active = polytope.active(corner)
     free = polytope.free & active[0]
     shares = polytope.shares(corner)[0] * ~free
@@ -123,6 +131,10 @@ def _solved(space: Space) -> Point | None:
             variables += [(index, (as_number(value) - axis.low) / span, 1, True) for value in axis.parameter.values]
         else:
             variables.append((index, axis.step / span, axis.size - 1, True) if axis.size else (index, 1, 1, False))
+    # Under `at_most`, one more for each ingredient says whether it is present. It owns no axis.
+    counted = {index for members, _ in polytope.limits for index in members.tolist()}
+    optional = [index for index in sorted(counted) if free[index] and not polytope.low[index]]
+    variables += [(-1, 0, 1, True)] * len(optional)
     if variables:
         owners, rates, limits, whole = map(np.array, zip(*variables, strict=True))
         owned = owners == np.arange(len(polytope.axes))[:, None]
@@ -135,6 +147,12 @@ def _solved(space: Space) -> Point | None:
         ladders = free & [isinstance(axis, Ladder) for axis in polytope.axes]
         if ladders.any():
             rules.append(LinearConstraint(owned[ladders].astype(float), 1, 1))
+        present = np.eye(len(rates))[len(rates) - len(optional) :]
+        if optional:
+            rules.append(LinearConstraint((owned * rates)[optional] - present, -np.inf, 0))
+        for members, most in polytope.limits:
+            anyway = polytope.above_zero(shares[None], active)[0, members].sum()
+            rules.append(LinearConstraint(present[np.isin(optional, members)].sum(axis=0), -np.inf, most - anyway))
         options = {"time_limit": SOLVER_SECONDS}
         found = milp(
             np.zeros(len(rates)), constraints=rules, integrality=whole, bounds=Bounds(0, limits), options=options

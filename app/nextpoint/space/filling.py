@@ -20,15 +20,19 @@ CANDIDATES = 16
 
 
 def check_satisfiable(definition: Definition, fixed: Point | None = None) -> None:
-    """Raises Invalid when no point with these fixed values meets the parameter constraints."""
+    """Raises Invalid when no point with these fixed values keeps to the definition's rules."""
     space = Space(definition, fixed)
-    if not space.polytope or any(map(space.admits, space.decode(space.sample(CANDIDATES, np.random.default_rng(0))))):
+    if not definition.has_rules or any(
+        map(space.admits, space.decode(space.sample(CANDIDATES, np.random.default_rng(0))))
+    ):
         return
     if solved_point(space) is None:
-        rules = "; ".join(rule.describe() for rule in definition.parameter_constraints[:10])
+        limits = [rule.describe() for rule in (*definition.parameter_constraints[:10], *definition.at_most[:10])]
+        rules = "; ".join(limits + ["the rules in `forbidden`"] * bool(definition.forbidden))
+        field = "forbidden" if definition.forbidden else "at_most" if definition.at_most else "parameter_constraints"
         subject = f"no point with {shown(fixed)}" if fixed else "no point"
         detail = f"{subject} within the parameters' ranges and steps meets {rules}"
-        raise Invalid.at("fixed" if fixed else "parameter_constraints", detail=detail)
+        raise Invalid.at("fixed" if fixed else field, detail=detail)
 
 
 def fill(
@@ -87,5 +91,5 @@ def _rare_points(space: Space, rng: np.random.Generator) -> Iterator[Point]:
     for point in every_point(space, rng):
         found = True
         yield point
-    if not found and space.polytope and (solved := solved_point(space)):
+    if not found and space.definition.has_rules and (solved := solved_point(space)):
         yield solved

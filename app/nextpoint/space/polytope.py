@@ -2,6 +2,7 @@
 
 They are linear in the user's units, not in the cube, so the work is done on *shares*: each constrained parameter's
 value scaled linearly to [0, 1]. Rows differ in which parameters are active, and so in the bounds on their shares.
+Under `at_most`, a row keeps its greatest shares, and its others are held at zero while it moves.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 
 from nextpoint.space.axes import Array, Ladder, Mask, Range
 from nextpoint.spec.definition import ParameterConstraint
+from nextpoint.spec.exclusions import AtMost
 
 # Both are relative to the size of a constraint's terms.
 TOLERANCE = 1e-12
@@ -24,6 +26,7 @@ class Polytope:
     def __init__(
         self,
         rules: list[ParameterConstraint],
+        at_most: list[AtMost],
         axes: list[Range | Ladder],
         held: set[str],
         active: Callable[[Array], Mask] | None,
@@ -36,6 +39,11 @@ class Polytope:
         self.span = np.array([axis.high - axis.low for axis in axes])
         self.free = np.array([axis.parameter.name not in held for axis in axes]) & (self.span > 0)
         self.discrete = np.array([axis.size is not None for axis in axes])
+        names = [axis.parameter.name for axis in axes]
+        self.limits = [(np.array(list(map(names.index, rule.parameters))), rule.nonzero) for rule in at_most]
+        """For each `at_most`: the numbers of its axes, and how many of them may be above zero."""
+        # The arrays need one row at least, and 0 <= 1 always holds.
+        rules = rules or [ParameterConstraint(weights={names[0]: 0}, op="<=", bound=1)]
         self.equal = np.array([rule.op == "==" for rule in rules])
         signs = np.array([-1.0 if rule.op == ">=" else 1.0 for rule in rules])
         weights = np.array([[rule.weights.get(axis.parameter.name, 0.0) for axis in axes] for rule in rules])
@@ -71,23 +79,53 @@ class Polytope:
         return rows
 
     def holds(self, rows: Array) -> Mask:
-        shares = self.shares(rows)
-        excess = shares @ self.matrix.T - self.bounds(self.active(rows))
-        return (np.where(self.equal, np.abs(excess), excess) <= TOLERANCE * self._terms(shares)).all(axis=1)
+        shares, active = self.shares(rows), self.active(rows)
+        excess = shares @ self.matrix.T - self.bounds(active)
+        met = (np.where(self.equal, np.abs(excess), excess) <= TOLERANCE * self._terms(shares)).all(axis=1)
+        for members, most in self.limits:
+            met &= self.above_zero(shares, active)[:, members].sum(axis=1) <= most
+        return met
+
+    def above_zero(self, shares: Array, active: Mask) -> Mask:
+        return active & ((shares > 0) | (self.low > 0))
+
+    def _sparse(self, rows: Array) -> tuple[Array, Mask, Mask]:
+        """The shares with the least ones of each `at_most` at zero; which are active; and which may still move."""
+        shares, active = self.shares(rows), self.active(rows)
+        movable, may_vanish = active.copy(), self.free & (self.low == 0)
+        for members, most in self.limits:
+            stuck = np.where(self.above_zero(shares, active), np.inf, -np.inf)
+            ranks = np.argsort(-np.where(may_vanish & movable, shares, stuck)[:, members], axis=1, kind="stable")
+            np.put_along_axis(movable, members[ranks[:, most:]], False, axis=1)
+            shares = np.where(may_vanish & ~movable, 0, shares)
+        return shares, active, movable
+
+    def swapped(self, rows: Array, count: int, rng: np.random.Generator) -> Array:
+        """For each row and `at_most`, up to `count` rows in which an absent ingredient takes a present one's place."""
+        found = [rows[:0]]
+        for row, shares in zip(rows, self.shares(rows), strict=True):
+            for members, _ in self.limits:
+                free = members[self.free[members]]
+                pairs = np.array([(old, new) for old in free[shares[free] > 0] for new in free[shares[free] == 0]], int)
+                old, new = rng.permutation(pairs.reshape(-1, 2))[:count].T
+                moved, each = np.tile(shares, (len(old), 1)), np.arange(len(old))
+                moved[each, new], moved[each, old] = shares[old], 0
+                found.append(self.placed(np.tile(row, (len(old), 1)), moved))
+        return np.vstack(found)
 
     def _terms(self, shares: Array) -> Array:
         return shares @ np.abs(self.matrix.T) + self._offsets
 
     def projected(self, rows: Array, movable: Mask) -> Array:
         """The nearest rows that meet the constraints, changing only `movable` columns and ignoring grids."""
-        shares, active = self.shares(rows), self.active(rows)
-        mobility = self._mobility(shares) * (active & movable[self.columns])
+        shares, active, present = self._sparse(rows)
+        mobility = self._mobility(shares) * (present & movable[self.columns])
         return self.placed(rows, self._project(shares, mobility, self.bounds(active)))
 
     def repaired(self, rows: Array) -> Array:
         """Nearby rows on the grids that meet the constraints. Some may still miss them: ask `holds`."""
-        shares, active = self.shares(rows), self.active(rows)
-        mobility, bounds = self._mobility(shares) * active, self.bounds(active)
+        shares, active, present = self._sparse(rows)
+        mobility, bounds = self._mobility(shares) * present, self.bounds(active)
         shares = self._project(shares, mobility, bounds)
         # One grid at a time, so that the others can make up for each rounding.
         for index in np.flatnonzero(self.discrete & self.free):
@@ -102,9 +140,9 @@ class Polytope:
     def scattered(self, rows: Array, movable: Mask, rng: np.random.Generator) -> Array:
         """The rows, with the `movable` constrained values redrawn about uniformly from the polytope by hit-and-run."""
         count, width = len(rows), len(self.axes)
-        active = self.active(rows)
-        free, bounds = active & self.free & movable[self.columns], self.bounds(active)
-        edge = self._project(self.shares(rows), free.astype(float), bounds)
+        shares, active, present = self._sparse(rows)
+        free, bounds = present & self.free & movable[self.columns], self.bounds(active)
+        edge = self._project(shares, free.astype(float), bounds)
         # Rows with the same parameters active lie in one polytope, and start from one point inside it.
         kinds, kind_of = np.unique(free, axis=0, return_inverse=True)
         centres = np.array([edge[kind_of == kind].mean(axis=0) for kind in range(len(kinds))])

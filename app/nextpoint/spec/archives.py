@@ -74,6 +74,7 @@ class ArchivedPoint(Input):
     """A queued point, or one that is to be offered again."""
 
     parameters: PointInput
+    given: PointInput | None = None
     source: Source = "queued"
     retry_of: Natural | None = None
     retries: Natural = 0

@@ -31,6 +31,8 @@ FEATURES = {
     ),
     "outcome constraints": Feature("/outcome_constraints", lambda it: it.outcome_constraints),
     "parameter constraints": Feature("/parameter_constraints", lambda it: it.parameter_constraints),
+    "`forbidden`": Feature("/forbidden", lambda it: it.forbidden),
+    "`at_most`": Feature("/at_most", lambda it: it.at_most),
     "early stopping": Feature("/early_stopping", lambda it: it.early_stopping),
     "`evaluation_price`": Feature("/evaluation_price", lambda it: it.evaluation_price),
     "`fidelity`": Feature("/fidelity", lambda it: it.fidelity),
@@ -53,7 +55,11 @@ REFUSED: list[tuple[list[str], str, str]] = [
     (["a `kernel`"], "the `neural` model", "a network has no kernel to choose"),
     (["a `kernel`", "`slice`"], "a plug-in model", "the package builds and fits its own model"),
     (["several objectives"], "`integral`", "an integral has one objective; tell other metrics beside it"),
-    (["parameter constraints"], "`integral`", "an integral covers its whole prior; tell zero where they are broken"),
+    (
+        ["parameter constraints", "`forbidden`", "`at_most`"],
+        "`integral`",
+        "an integral covers its whole prior; tell zero where they are broken",
+    ),
     (
         [
             "an objective's `target`, `low` or `high`",

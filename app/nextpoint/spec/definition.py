@@ -12,14 +12,14 @@ from pydantic import Field, model_validator
 
 from nextpoint.errors import Invalid
 from nextpoint.spec import limits
-from nextpoint.spec.base import Bound, Flag, Input, Label, Name, Natural, Number, Point, Positive, examples
+from nextpoint.spec.base import Bound, Flag, Input, Label, Name, Natural, Number, Point, PointInput, Positive, examples
+from nextpoint.spec.exclusions import AtMostRules, Forbidden, check_amounts, check_values, known, matches
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
 from nextpoint.spec.parameters import (
     ROUNDING,
     FloatParameter,
     Parameter,
     as_number,
-    identity,
     is_numeric,
     prior_advice,
     shown,
@@ -114,6 +114,7 @@ ParameterConstraints = Annotated[list[ParameterConstraint], Field(max_length=lim
 OutcomeConstraints = Annotated[list[OutcomeConstraint], Field(max_length=limits.CONSTRAINTS)]
 Related = Annotated[list[Name], Field(max_length=limits.RELATIVES)]
 Tags = Annotated[list[Label], Field(max_length=limits.TAGS)]
+Start = Annotated[list[PointInput], Field(max_length=limits.POINTS)]
 Amount = Annotated[Number, Field(gt=0)]
 
 
@@ -135,7 +136,12 @@ class Definition(Input):
     parameters: Parameters
     objectives: Objectives = [Objective()]
     parameter_constraints: ParameterConstraints = []
+    forbidden: Forbidden = []
+    """No suggestion has one of the listed values for every parameter of an entry."""
+    at_most: AtMostRules = []
     outcome_constraints: OutcomeConstraints = []
+    start: Start = []
+    """Points to run first. They are queued once, and the model chooses any parameter that one leaves out."""
     model: ModelSettings = ModelSettings()
     acquisition: AcquisitionSettings = AcquisitionSettings()
     max_trials: Positive | None = None
@@ -179,6 +185,27 @@ class Definition(Input):
         names = [objective.name for objective in self.objectives]
         return list(dict.fromkeys(names + [constraint.metric for constraint in self.outcome_constraints]))
 
+    @cached_property
+    def constrained(self) -> set[str]:
+        """The parameters that a linear constraint or `at_most` names."""
+        named = {name for rule in self.parameter_constraints for name in rule.weights}
+        return named.union(*(rule.parameters for rule in self.at_most))
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether a point within every parameter's range may still be outside the space."""
+        return bool(self.parameter_constraints or self.forbidden or self.at_most)
+
+    def admits(self, point: Point) -> bool:
+        return all(rule.holds(point) for rule in self.parameter_constraints) and not self.exclusion(point)
+
+    def exclusion(self, point: Point) -> str | None:
+        """Why `forbidden` or `at_most` rules out this point, or every point with these values."""
+        for combination in self.forbidden:
+            if matches(combination, point):
+                return f"{shown({name: point[name] for name in combination})} is forbidden"
+        return next((f"it breaks {rule.describe()}" for rule in self.at_most if not rule.holds(point)), None)
+
     def active(self, point: Point) -> Point:
         """The point without the parameters that its own choices switch off, in the definition's order."""
         kept: Point = {}
@@ -217,23 +244,9 @@ class Definition(Input):
             raise Invalid.at("related", detail="an experiment cannot be related to itself")
         return self
 
-    def _known(self, name: str, *path: str | int) -> Parameter:
-        if name not in self.by_name:
-            raise Invalid.at(*path, detail=f"there is no parameter {name!r}")
-        return self.by_name[name]
-
     def _check_conditions(self) -> None:
         for index, parameter in enumerate(self.parameters):
-            for name, values in (parameter.when or {}).items():
-                path = ("parameters", index, "when", name)
-                parent = self._known(name, *path)
-                if parent.size is None:
-                    raise Invalid.at(*path, detail=f"{name!r} is continuous; `when` needs a discrete parameter")
-                for value in values:
-                    if not parent.allows(value):
-                        raise Invalid.at(
-                            *path, detail=f"{name!r} is never {shown(value)}: it takes {parent.describe()}"
-                        )
+            check_values(self.by_name, parameter.when or {}, "when", "parameters", index, "when")
         try:
             _ = self.parents_first
         except CycleError as error:
@@ -243,14 +256,18 @@ class Definition(Input):
         for index, constraint in enumerate(self.parameter_constraints):
             for name in constraint.weights:
                 path = ("parameter_constraints", index, "weights", name)
-                parameter = self._known(name, *path)
+                parameter = known(self.by_name, name, *path)
                 if not is_numeric(parameter):
                     raise Invalid.at(*path, detail=f"{name!r} must be a float, an int or an ordinal of numbers")
+        for index, combination in enumerate(self.forbidden):
+            check_values(self.by_name, combination, "forbidden", "forbidden", index)
+        for index, rule in enumerate(self.at_most):
+            check_amounts(self.by_name, rule, "at_most", index)
 
     def _check_fidelity(self) -> None:
         if not self.fidelity:
             return
-        parameter = self._known(self.fidelity.parameter, "fidelity", "parameter")
+        parameter = known(self.by_name, self.fidelity.parameter, "fidelity", "parameter")
         if parameter.type == "categorical" or parameter.when or parameter.size == 1:
             detail = "a fidelity must be a float, an int or an ordinal, with several values and no `when`"
             raise Invalid.at("fidelity", "parameter", detail=detail)
@@ -262,10 +279,7 @@ class Definition(Input):
 
 def is_active(parameter: Parameter, point: Point) -> bool:
     """Whether the parameter's `when` holds, given the values of the active parameters before it."""
-    return all(
-        name in point and identity(point[name]) in map(identity, values)
-        for name, values in (parameter.when or {}).items()
-    )
+    return not parameter.when or matches(parameter.when, point)
 
 
 def _refuse_duplicates(field: str, names: list[str]) -> None:

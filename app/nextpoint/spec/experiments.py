@@ -12,8 +12,10 @@ from nextpoint.spec.definition import (
     ParameterConstraints,
     Parameters,
     Related,
+    Start,
     Tags,
 )
+from nextpoint.spec.exclusions import AtMostRules, Forbidden
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
 from nextpoint.spec.readings import Advice
 
@@ -65,7 +67,11 @@ class Edit(Input):
     """For each parameter that is added: the value that earlier trials ran with."""
     objectives: Objectives | None = None
     parameter_constraints: ParameterConstraints | None = None
+    forbidden: Forbidden | None = None
+    at_most: AtMostRules | None = None
     outcome_constraints: OutcomeConstraints | None = None
+    start: Start | None = None
+    """Those that are new are queued."""
     model: ModelSettings | None = None
     acquisition: AcquisitionSettings | None = None
     max_trials: Positive | None = None

@@ -26,6 +26,11 @@ def check_fidelity(definition: Definition) -> None:
     for index, constraint in enumerate(definition.parameter_constraints):
         if name in constraint.weights:
             faults.append(Fault(pointer("parameter_constraints", index, "weights", name), same))
+    for field, rules in (
+        ("forbidden", definition.forbidden),
+        ("at_most", [it.parameters for it in definition.at_most]),
+    ):
+        faults += [Fault(pointer(field, index), same) for index, names in enumerate(rules) if name in names]
     if faults:
         raise Invalid.of(faults)
 

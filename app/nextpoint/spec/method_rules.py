@@ -12,7 +12,7 @@ COARSE = 12
 def embeddable(definition: Definition) -> list[str]:
     """The parameters that `embedding` ties together: fine numbers that no condition, constraint or fidelity names."""
     named = {name for parameter in definition.parameters for name in parameter.when or ()}
-    named |= {name for rule in definition.parameter_constraints for name in rule.weights}
+    named |= definition.constrained | {name for combination in definition.forbidden for name in combination}
     named |= {definition.fidelity.parameter} if definition.fidelity else set()
     return [
         parameter.name

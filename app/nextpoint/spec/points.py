@@ -48,9 +48,10 @@ def checked_point(definition: Definition, point: Point, path: Path, *, keep_outs
                 faults += [] if keep_outside else _outside(parameter, checked[name], path)
         except ValueError as error:
             faults.append(Fault(pointer(*path, name), str(error)))
-    if not faults and not keep_outside:
+    if not faults and not keep_outside and definition.has_rules:
         broken = [rule for rule in definition.parameter_constraints if not holds_as_written(definition, rule, checked)]
-        faults = [OutsideSpace(pointer(*path), f"is outside the space: it breaks {rule.describe()}") for rule in broken]
+        reasons = [f"it breaks {rule.describe()}" for rule in broken] + [definition.exclusion(checked)]
+        faults = [OutsideSpace(pointer(*path), f"is outside the space: {reason}") for reason in reasons if reason]
     if faults:
         raise Invalid.of(faults)
     stored = {name: checked[name] for name in definition.by_name if name in checked}

@@ -129,6 +129,8 @@ class Ask(Input):
     """First return this worker's running trials, and its expired ones that nobody has taken."""
     fixed: PointInput = {}
     """Parameters to hold constant for this ask."""
+    shared: Annotated[list[Label], Field(max_length=limits.PARAMETERS)] = []
+    """Parameters that take one value for the whole batch. The model chooses it, unless a queued point comes first."""
     metadata: Metadata = {}
 
     @model_validator(mode="after")
@@ -157,6 +159,7 @@ class Enqueue(Input):
     model_config = examples({"points": [{"lr": 0.003, "layers": 4, "optimizer": "adam"}]})
 
     points: Annotated[list[PointInput], Field(min_length=1, max_length=limits.POINTS)]
+    """The model chooses any parameter that one leaves out."""
     metadata: Metadata = {}
 
 
@@ -250,6 +253,8 @@ class CurvePage(Page):
 class Queued(Reply):
     id: int
     parameters: Point
+    given: Point | None = None
+    """Of a point that was queued with only some parameters: those. The rest may change until it is asked for."""
     retry_of: int | None
 
 

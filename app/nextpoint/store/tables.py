@@ -193,6 +193,11 @@ class DemandRow:
     shared: list[str] | None = None
     """The parameters that take one value for all of its points."""
 
+    @property
+    def is_tailored(self) -> bool:
+        """Whether it needs suggestions of its own."""
+        return bool(self.fixed or self.shared)
+
 
 DEMANDS = Rows(
     DemandRow, "demands", columns={"id": _serial(), "experiment_id": _experiment_id(index=True)}, **NEVER_REUSE_IDS

@@ -30,8 +30,8 @@ class Embedding:
         # Each group goes by the name of its first parameter, which no other can have.
         groups = [FloatParameter(name=name, type="float", low=0, high=1) for name in order[:dimensions]]
         others = [parameter for parameter in definition.parameters if parameter.name not in names]
-        rules = definition.parameter_constraints
-        self.inner = Space(Definition(name="inner", parameters=[*groups, *others], parameter_constraints=rules))
+        rules = {name: getattr(definition, name) for name in ("parameter_constraints", "forbidden", "at_most")}
+        self.inner = Space(Definition(name="inner", parameters=[*groups, *others], **rules))
         self.embedded = set(names)
         self.basis, self.offset = np.zeros((self.inner.width, space.width)), np.zeros(space.width)
         for index, (name, sign) in enumerate(zip(order, signs, strict=True)):

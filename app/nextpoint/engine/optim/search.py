@@ -159,7 +159,7 @@ class _Search:
         if not len(starts):
             return
         leaders = self.climbed(starts)
-        if not self.space.discrete:
+        if not (self.space.discrete or self.space.definition.at_most):
             return
         before = self.ranking().values[0]
         for _ in range(self.effort.hops):

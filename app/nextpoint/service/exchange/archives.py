@@ -97,6 +97,7 @@ def check(archive: Archive) -> None:
         raise Invalid.of(faults)
     for index, point in enumerate(archive.queue):
         point.parameters = _checked(definition, point.parameters, ("queue", index))
+        point.given = checked_part(definition, point.given or {}, ("queue", index, "given"), keep_outside=True) or None
     _check_finite(archive.engine_state, ("engine_state",))
 
 

@@ -1,8 +1,11 @@
 """The observed Pareto front and its hypervolume."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
+from nextpoint.service.suggestions import reserve
+from nextpoint.spec.base import Point
 from nextpoint.spec.trials import Trial
 from nextpoint.store import trials
 from nextpoint.store.database import Transaction
@@ -12,7 +15,15 @@ from nextpoint.store.tables import TRIALS, ExperimentRow
 IDS_AT_ONCE = 10_000
 
 
-def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
+def scored(tx: Transaction, experiment: ExperimentRow, fixed: Point) -> Iterator[tuple[int, dict[str, float]]]:
+    """The ids and values of the trials that can be the best and have these values, the best first."""
+    query = trials.of(experiment).where(trials.c.score.is_not(None)).order_by(trials.c.score, trials.c.id)
+    columns = trials.c.id, trials.c.told_values, *[trials.c.parameters] * bool(fixed)
+    rows = tx.execute(query.with_only_columns(*columns)).all()
+    return ((row[0], row[1]) for row in rows if not fixed or reserve.matches(row[2], fixed))
+
+
+def front(tx: Transaction, experiment: ExperimentRow, fixed: Point) -> dict[str, Any]:
     """`pareto`, best first on the first objective, with `hypervolume` and `reference`. Needs one feasible trial."""
     # Imported here so that the server starts without them.
     import moocore
@@ -22,7 +33,7 @@ def front(tx: Transaction, experiment: ExperimentRow) -> dict[str, Any]:
 
     objectives = experiment.definition.objectives
     feasible = trials.of(experiment).where(trials.c.score.is_not(None)).order_by(trials.c.score, trials.c.id)
-    ids, told = zip(*tx.execute(feasible.with_only_columns(trials.c.id, trials.c.told_values)), strict=True)
+    ids, told = zip(*scored(tx, experiment, fixed), strict=True)
     losses = np.array([[each.loss(values[each.name]) for each in objectives] for values in told])
     chosen = np.array(ids)[moocore.is_nondominated(losses, keep_weakly=True)].tolist()
     reply: dict[str, Any] = {

@@ -14,9 +14,10 @@ from nextpoint.service.context import Service
 from nextpoint.service.insights import pareto
 from nextpoint.service.lifecycle import relatives
 from nextpoint.service.suggestions import snapshots
-from nextpoint.service.workers.asking import FAILURES_BEFORE_FALLBACK
+from nextpoint.service.workers.asking import FAILURES_BEFORE_FALLBACK, checked_fixed
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.parameters import shown
 from nextpoint.spec.points import checked_point
 from nextpoint.spec.readings import (
     AcquisitionRequest,
@@ -113,12 +114,13 @@ async def predict(service: Service, name: str, request: PredictRequest, outside:
     return Predictions(predictions=predictions, level=request.level, **model.freshness)
 
 
-async def best(service: Service, name: str, wait: float) -> Best:
+async def best(service: Service, name: str, wait: float, fixed: Point | None = None) -> Best:
     model = await fitted(service, name, wait)
-    reply = (await service.read(_best_observed, name)).model_copy(update=model.freshness)
+    fixed = await asyncio.to_thread(checked_fixed, model.snapshot.definition, fixed) if fixed else {}
+    reply = (await service.read(_best_observed, name, fixed)).model_copy(update=model.freshness)
     if model.snapshot.history.completed:
         try:
-            reply.recommended = await consult(service, model, "nextpoint.engine.jobs:recommend")
+            reply.recommended = await consult(service, model, "nextpoint.engine.jobs:recommend", fixed)
         except Unavailable as error:  # The observed best is still worth having.
             reply.detail = reply.detail or error.detail
         if not reply.recommended and not reply.detail and model.snapshot.definition.outcome_constraints:
@@ -126,7 +128,7 @@ async def best(service: Service, name: str, wait: float) -> Best:
     return reply
 
 
-def _best_observed(tx: Transaction, name: str) -> Best:
+def _best_observed(tx: Transaction, name: str, fixed: Point) -> Best:
     experiment = experiments.get(tx, name)
     definition = experiment.definition
     if definition.integral:
@@ -135,10 +137,14 @@ def _best_observed(tx: Transaction, name: str) -> Best:
     row = trials.best(tx, experiment)
     if row is None:
         return Best(observed=None, recommended=None, pareto=[], detail=_why_no_best(experiment))
+    if fixed:
+        if not (first := next(pareto.scored(tx, experiment, fixed), None)):
+            return Best(observed=None, recommended=None, pareto=[], detail=f"No result with {shown(fixed)} counts yet.")
+        row = trials.get(tx, experiment, first[0])
     observed = Trial.model_validate(row)
     if len(definition.objectives) == 1:
         return Best(observed=observed, recommended=None, pareto=[observed])
-    front = pareto.front(tx, experiment)
+    front = pareto.front(tx, experiment, fixed)
     # A tie on the first objective must not make a dominated trial the best.
     return Best(observed=front["pareto"][0], recommended=None, **front)
 

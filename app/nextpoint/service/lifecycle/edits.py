@@ -5,7 +5,7 @@ from pydantic import ValidationError
 from nextpoint.errors import Invalid
 from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import experiments, ledger, relatives
-from nextpoint.service.workers import results
+from nextpoint.service.workers import queueing, results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit, Experiment
@@ -71,6 +71,7 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
         _carry_over(row, new, past_values, "a queued point")
         if row.retry_of is not None and not is_inside(new, row.parameters):
             reserved.delete(row)
+    queueing.add_start(tx, experiment, old.start)
     experiment.exhausted = experiment.converged = False
     experiment.round_failures, experiment.round_error = 0, None
     # Ends a back-off, and fences off a round that works on the old definition.

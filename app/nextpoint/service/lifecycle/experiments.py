@@ -13,6 +13,7 @@ from nextpoint.service import paging
 from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import budget, ledger, relatives
 from nextpoint.service.scopes import Scope
+from nextpoint.service.workers import queueing
 from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment
@@ -27,7 +28,7 @@ View = TypeVar("View", bound=Experiment)
 def check_workable(definition: Definition) -> None:
     """Refuses what no search could serve. It may take a moment, so it runs outside any transaction."""
     check_combination(definition)
-    if definition.parameter_constraints:
+    if definition.has_rules:
         from nextpoint.space import check_satisfiable
 
         check_satisfiable(definition)
@@ -39,6 +40,7 @@ def create_or_get(tx: Transaction, definition: Definition, caller: Caller) -> Ex
         _check_same(tx, existing, definition, caller.scope)
         return view(tx, existing, Experiment, caller.scope)
     experiment = insert(tx, definition, caller)
+    queueing.add_start(tx, experiment)
     return view(tx, experiment, NewExperiment, caller.scope)
 
 

@@ -1,6 +1,7 @@
 """Putting the engine's suggestions into the reserve, which may have moved on while it worked."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from nextpoint.compute.histories import Changes, Outline
 from nextpoint.service.suggestions import reserve
@@ -14,6 +15,16 @@ from nextpoint.store.reserve import Reserve
 from nextpoint.store.tables import ExperimentRow, SuggestionRow
 
 
+class Order(NamedTuple):
+    """A demand on the engine, and whom it is for."""
+
+    demand: Demand
+    demand_id: int | None = None
+    """A waiting ask with `fixed` or `shared` values. None stands for everybody else."""
+    partial_id: int | None = None
+    """The queued point that it completes."""
+
+
 @dataclass(frozen=True)
 class Plan:
     """A job for the engine, and what its answer must be checked against."""
@@ -25,15 +36,17 @@ class Plan:
     """The experiment, then its relatives."""
     changes: list[Changes] | None
     """What the job's process lacks of their trials, unless that was too much to read under the lock."""
-    demands: list[Demand]
-    """One for each waiting ask with `fixed` values, then one for everybody else."""
-    fixed_demand_ids: list[int]
+    orders: list[Order]
     refit: bool
     revision: int
     observations_seen: int
     definition_version: int
     pending_ids: frozenset[int]
-    """The suggestions that the snapshot holds as pending."""
+    """The suggestions that the snapshot holds as pending, and the partial ones that the engine completes."""
+
+    @property
+    def demands(self) -> list[Demand]:
+        return [order.demand for order in self.orders]
 
 
 def add_to_reserve(
@@ -58,20 +71,27 @@ def add_to_reserve(
     rivals = _trials_since(tx, experiment, plan) + [row.parameters for row in unseen if row not in replaceable]
 
     new: list[SuggestionRow] = []
-    for demand_id, demanded, made in zip([*plan.fixed_demand_ids, None], plan.demands, answer.suggestions, strict=True):
+    completed: list[SuggestionRow] = []
+    for (demanded, demand_id, partial_id), made in zip(plan.orders, answer.suggestions, strict=True):
+        if partial_id is not None:
+            for row in (row for row in old if row.id == partial_id and row.demand_id is None):
+                _complete(row, plan, made[0] if made else None)
+                row.demand_id = demand_id if made and demand_id in waiting else None
+                completed.append(row)
+            continue
         if demand_id is None or demand_id in waiting:
             beaten = crowded(definition, [each.parameters for each in made], rivals)
             new += [_row(experiment, plan, each, demand_id) for each, out in zip(made, beaten, strict=True) if not out]
         if len(made) < demanded.count and not is_refill:
             for demand in waiting.values():
-                demand.short |= demand.id == demand_id if demand.fixed else demand_id is None
+                demand.short |= demand.id == demand_id if demand.is_tailored else demand_id is None
     if new and not definition.allow_repeats:
         tried = trials.tried_keys(tx, experiment, {row.point_key for row in new})
         new = [row for row in new if row.point_key not in tried]
 
-    free = [row for row in new if row.demand_id is None]
+    free = [row for row in completed + new if row.demand_id is None]
     for demand, missing in reserve.unmet(list(waiting.values()), old).items():
-        if not demand.fixed and demand.revision <= plan.revision:
+        if not demand.is_tailored and demand.revision <= plan.revision:
             for row in free[:missing]:
                 row.demand_id = demand.id
             free = free[missing:]
@@ -88,6 +108,14 @@ def add_to_reserve(
     reserved.add(new)
 
 
+def _complete(row: SuggestionRow, plan: Plan, suggestion: Suggestion | None) -> None:
+    """Where the engine has found no untried point, the values that the row was queued with stay."""
+    row.given_revision = plan.revision
+    if suggestion:
+        for name, value in _chosen(plan, suggestion).items():
+            setattr(row, name, value)
+
+
 def _trials_since(tx: Transaction, experiment: ExperimentRow, plan: Plan) -> list[Point]:
     if experiment.next_trial_id == plan.outline.next_trial_id:
         return []
@@ -96,18 +124,24 @@ def _trials_since(tx: Transaction, experiment: ExperimentRow, plan: Plan) -> lis
 
 
 def _row(experiment: ExperimentRow, plan: Plan, suggestion: Suggestion, demand_id: int | None) -> SuggestionRow:
-    predictions = suggestion.predictions
     return SuggestionRow(
         experiment_id=experiment.id,
-        parameters=suggestion.parameters,
-        point_key=point_key(suggestion.parameters),
         source=suggestion.source,
         fallback_reason=suggestion.fallback_reason,
-        observations_seen=plan.observations_seen,
-        predictions=predictions and {metric: each.model_dump() for metric, each in predictions.items()},
-        forecast=suggestion.forecast,
-        expected_cost=suggestion.expected_cost,
         revision=plan.revision,
         tailored=demand_id is not None,
         demand_id=demand_id,
+        **_chosen(plan, suggestion),
     )
+
+
+def _chosen(plan: Plan, suggestion: Suggestion) -> dict[str, Any]:
+    predictions = suggestion.predictions
+    return {
+        "parameters": suggestion.parameters,
+        "point_key": point_key(suggestion.parameters),
+        "observations_seen": plan.observations_seen,
+        "predictions": predictions and {metric: each.model_dump() for metric, each in predictions.items()},
+        "forecast": suggestion.forecast,
+        "expected_cost": suggestion.expected_cost,
+    }

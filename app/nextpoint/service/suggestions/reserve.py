@@ -18,11 +18,21 @@ def ready(tx: Transaction, experiment: ExperimentRow) -> list[SuggestionRow]:
     return Reserve.of(tx, experiment).ready()
 
 
-def offered(rows: Iterable[SuggestionRow], demand: DemandRow | None, fixed: Point) -> list[SuggestionRow]:
-    """What an ask may take, best first: the queue, what is held for it, then the newest model's."""
+def offered(
+    rows: Iterable[SuggestionRow], demand: DemandRow | None, fixed: Point | None, waits_for: int | None
+) -> list[SuggestionRow]:
+    """What an ask may take, best first: the queue, what is held for it, then the newest model's.
+
+    `fixed` is None unless it is tailored. A round can make a partial point suit an ask that waits for a revision.
+    """
+
+    def settled(row: SuggestionRow) -> Point:
+        return row.given if row.given and waits_for is not None and not is_fresh(row, waits_for) else row.parameters
+
     own = [row for row in rows if is_free(row) or (demand and row.demand_id == demand.id)]
-    if fixed:  # A free suggestion that happens to match depends on timing, so only the queue serves such an ask.
-        own = [row for row in own if row.demand_id or (row.revision is None and matches(row.parameters, fixed))]
+    # A free suggestion that happens to match depends on timing, so only the queue serves such an ask.
+    if fixed is not None:
+        own = [row for row in own if (row.demand_id or row.revision is None) and matches(settled(row), fixed)]
     return sorted(own, key=lambda row: (row.revision is not None, row.demand_id is None))
 
 
@@ -40,7 +50,15 @@ def unmet(waiting: Iterable[DemandRow], rows: Iterable[SuggestionRow]) -> dict[D
 
 
 def is_fresh(row: SuggestionRow, revision: int) -> bool:
+    if row.given:
+        return row.given_revision is not None and row.given_revision >= revision
     return row.revision is None or row.revision >= revision
+
+
+def with_shared(fixed: Point, shared: Iterable[str] | None, points: Iterable[Point]) -> Point:
+    """`fixed`, and the shared parameters as the first of these points has them."""
+    first = next(iter(points), None) if shared else None
+    return {name: first[name] for name in shared or () if name in first} | fixed if first else fixed
 
 
 def matches(point: Point, fixed: Point) -> bool:

@@ -4,12 +4,13 @@ A round refits if it must, and serves the waiting asks. Only one runs for an exp
 only adds to the reserve: it needs no turn, and changes no state.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from nextpoint.compute.histories import Outline, Seen
 from nextpoint.service.lifecycle import budget, ledger
 from nextpoint.service.suggestions import reserve, snapshots
-from nextpoint.service.suggestions.publishing import Plan, add_to_reserve
+from nextpoint.service.suggestions.publishing import Order, Plan, add_to_reserve
 from nextpoint.spec import limits
 from nextpoint.spec.work import Demand, History, Round
 from nextpoint.store import experiments, trials
@@ -80,12 +81,32 @@ def _plan_round(tx: Transaction, experiment: ExperimentRow, device: str, no_wait
     refit = experiment.model_revision < experiment.revision
     if not (refit or unmet):
         return None
-    fixed = {demand: missing for demand, missing in unmet.items() if demand.fixed}
-    count = sum(missing for demand, missing in unmet.items() if not demand.fixed) if unmet else max(no_wait, 1)
-    demands = [Demand(missing, demand.fixed) for demand, missing in fixed.items()]
-    demands.append(Demand(budget.places(experiment, min(count, MOST_SUGGESTIONS)), no_wait=not unmet))
+    wanted: dict[int | None, Demand] = {}
+    for ask, missing in unmet.items():
+        if ask.is_tailored:
+            held = (row.parameters for row in rows if row.demand_id == ask.id)
+            fixed = reserve.with_shared(ask.fixed, ask.shared, held)
+            wanted[ask.id] = Demand(
+                missing, fixed, shared=tuple(name for name in ask.shared or () if name not in fixed)
+            )
+    count = sum(missing for ask, missing in unmet.items() if not ask.is_tailored) if unmet else max(no_wait, 1)
+    wanted[None] = Demand(budget.places(experiment, min(count, MOST_SUGGESTIONS)), no_wait=not unmet)
+    partial = [row for row in rows if row.given and is_free(row) and not reserve.is_fresh(row, experiment.revision)]
+    orders = [order for demand_id, demand in wanted.items() for order in _orders(demand_id, demand, partial)]
     pending = [row for row in rows if row.revision is None or row.demand_id is not None]
-    return _plan(tx, experiment, device, demands, [demand.id for demand in fixed], pending, seen, refit=refit)
+    return _plan(tx, experiment, device, orders, pending, seen, refit=refit)
+
+
+def _orders(demand_id: int | None, demand: Demand, partial: list[SuggestionRow]) -> Iterator[Order]:
+    """The demand's first points complete the partial queued ones that suit it, which leave the list."""
+    suited = [row for row in partial if reserve.matches(row.given or {}, demand.fixed)]
+    # The others must share the first one's values, so they wait for the next round.
+    suited = suited[: 1 if demand.shared else demand.count]
+    for row in suited:
+        partial.remove(row)
+        yield Order(Demand(1, demand.fixed | (row.given or {})), demand_id, row.id)
+    if not (suited and demand.shared):
+        yield Order(replace(demand, count=demand.count - len(suited)), demand_id)
 
 
 def plan_refill(tx: Transaction, name: str, device: str, size: int, seen: Seen, *, count_stale: bool) -> Plan | None:
@@ -94,19 +115,20 @@ def plan_refill(tx: Transaction, name: str, device: str, size: int, seen: Seen, 
     if experiment is None or experiment.model_revision < 0 or experiment.round_failures or experiment.exhausted:
         return None
     oldest = 0 if count_stale else experiment.model_revision
-    pending = [row for row in reserve.ready(tx, experiment) if reserve.is_fresh(row, oldest) or row.demand_id]
+    pending = [
+        row for row in reserve.ready(tx, experiment) if row.given or reserve.is_fresh(row, oldest) or row.demand_id
+    ]
     missing = budget.places(experiment, size) - sum(map(is_free, pending))
     if missing <= (size // 2 if count_stale else 0):
         return None
-    return _plan(tx, experiment, device, [Demand(missing, no_wait=count_stale)], [], pending, seen, refit=False)
+    return _plan(tx, experiment, device, [Order(Demand(missing, no_wait=count_stale))], pending, seen, refit=False)
 
 
 def _plan(
     tx: Transaction,
     experiment: ExperimentRow,
     device: str,
-    demands: list[Demand],
-    fixed_demand_ids: list[int],
+    orders: list[Order],
     pending: list[SuggestionRow],
     seen: Seen,
     *,
@@ -114,7 +136,9 @@ def _plan(
 ) -> Plan:
     sources = [replace(experiment), *experiments.relatives(tx, experiment)]
     snapshot = snapshots.without_trials(tx, experiment, sources[1:], device)
-    most = experiment.definition.max_trials
+    most, pending_ids = experiment.definition.max_trials, frozenset(row.id for row in pending)
+    completed = {order.partial_id for order in orders}
+    pending = [row for row in pending if row.id not in completed]
     snapshot = replace(
         snapshot,
         history=History(pending=[row.parameters for row in pending]),
@@ -127,13 +151,12 @@ def _plan(
         outline=Outline(snapshot, experiment.revision, experiment.next_trial_id),
         sources=sources,
         changes=snapshots.changes(tx, sources, seen) if snapshots.are_few(sources, seen) else None,
-        demands=demands,
-        fixed_demand_ids=fixed_demand_ids,
+        orders=orders,
         refit=refit,
         revision=experiment.revision if refit else experiment.model_revision,
         observations_seen=experiment.counts.get("completed", 0) if refit else experiment.model_observations,
         definition_version=experiment.definition_version,
-        pending_ids=frozenset(row.id for row in pending),
+        pending_ids=pending_ids,
     )
 
 

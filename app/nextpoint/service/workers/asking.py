@@ -1,19 +1,22 @@
 """One attempt to serve an ask, under the experiment's lock."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from nextpoint.errors import NotFound
+from nextpoint.errors import Invalid, NotFound
 from nextpoint.service.lifecycle import budget, ledger, relatives
 from nextpoint.service.suggestions import reserve
 from nextpoint.service.workers import fallbacks, leases
 from nextpoint.service.workers.fallbacks import Drawn, Lacking
 from nextpoint.spec.base import Point
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.exclusions import known
 from nextpoint.spec.points import checked_part, point_key
 from nextpoint.spec.trials import Ask, Asked, Trial
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.reserve import Reserve
+from nextpoint.store.reserve import Reserve, is_free
 from nextpoint.store.tables import DemandRow, ExperimentRow, SuggestionRow, TrialRow
 
 # One failed round is retried at once. After this many, asks stop waiting for the model.
@@ -40,7 +43,8 @@ def attempt(
     experiment = experiments.get(tx, name, lock=True)
     if waiting and waiting.experiment_id != experiment.id:
         raise NotFound(f"Experiment {name!r} was deleted while this ask waited.")
-    fixed = _checked_fixed(experiment, ask)
+    fixed = checked_fixed(experiment.definition, ask.fixed)
+    _check_shared(experiment, ask)
     leases.expire(tx, experiment)
     budget.price_running(tx, experiment)
     if not waiting:
@@ -53,17 +57,24 @@ def attempt(
     revived = [trial for trial in own if trial.state == "abandoned"]
     places = budget.places(experiment, ask.count - len(own) + len(revived)) - len(revived)
     most = ask.count + len(revived)
-    offered = reserve.offered(reserved.ready() if fixed else reserved.first(most), demand, fixed)[:most]
+    reason = _reason_not_to_wait(experiment, demand, ask, seconds_left)
+    if ask.shared:
+        leaders = _leaders(tx, experiment, demand, fixed, revision, own, drawn, reason)
+        fixed = reserve.with_shared(fixed, ask.shared, leaders)
+    tailored = bool(fixed or ask.shared)
+    rows = reserved.ready() if tailored else reserved.first(most)
+    offered = reserve.offered(rows, demand, fixed if tailored else None, None if reason else revision)[:most]
     ids, keys = {trial.id for trial in revived}, {trial.point_key for trial in revived}
     offers = [row for row in offered if not (row.retry_of in ids or reserve.is_needless(experiment, row, keys))]
     fresh = [row for row in offers if reserve.is_fresh(row, revision)]
 
-    reason = _reason_not_to_wait(experiment, demand, ask, seconds_left)
     if len(fresh) < places and not reason:
         if demand is None:
             demand = DemandRow(experiment.id, places, fixed, revision, expires_at=tx.now + seconds_left + 1)
             reserved.add_demand(demand)
-        demand.count = places
+        demand.count, demand.fixed, demand.shared = places, fixed, ask.shared or None
+        for row in rows:  # One that a partial point has come before must not count as the demand's.
+            row.demand_id = None if row.demand_id == demand.id else row.demand_id
         for row in fresh:
             row.demand_id = demand.id
         ledger.mark_due(tx, experiment)
@@ -94,14 +105,41 @@ def give_up(tx: Transaction, name: str, waiting: Waiting) -> None:
         ledger.signal(tx, experiment)
 
 
-def _checked_fixed(experiment: ExperimentRow, ask: Ask) -> Point:
-    definition = experiment.definition
-    fixed = checked_part(definition, ask.fixed, ("fixed",))
-    if fixed and definition.parameter_constraints:
+def checked_fixed(definition: Definition, fixed: Point) -> Point:
+    fixed = checked_part(definition, fixed, ("fixed",))
+    if fixed and definition.has_rules:
         from nextpoint.space import check_satisfiable
 
         check_satisfiable(definition, fixed)
     return fixed
+
+
+def _check_shared(experiment: ExperimentRow, ask: Ask) -> None:
+    for index, name in enumerate(ask.shared):
+        if known(experiment.definition.by_name, name, "shared", index).when:
+            raise Invalid.at("shared", index, detail=f"{name!r} is conditional, so some trials might not have it")
+
+
+def _leaders(
+    tx: Transaction,
+    experiment: ExperimentRow,
+    demand: DemandRow | None,
+    fixed: Point,
+    revision: int,
+    own: list[TrialRow],
+    drawn: Drawn | None,
+    reason: str | None,
+) -> Iterator[Point]:
+    """Points whose shared values the batch is to take. With none, a round chooses them."""
+    yield from (trial.parameters for trial in own)
+    rows = reserve.ready(tx, experiment)
+    yield from (row.parameters for row in rows if demand and row.demand_id == demand.id)
+    if drawn and drawn.lacking.suits(experiment):
+        yield drawn.lacking.fixed
+    free = [row for row in rows if is_free(row) and reserve.matches(row.parameters, fixed)]
+    yield from (row.parameters for row in free if reason or (row.revision is None and reserve.is_fresh(row, revision)))
+    if reason:
+        yield from fallbacks.untried_points(tx, experiment, [], 1, fixed)
 
 
 def _resumable(tx: Transaction, experiment: ExperimentRow, ask: Ask) -> list[TrialRow]:

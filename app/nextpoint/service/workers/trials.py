@@ -4,11 +4,11 @@ from nextpoint.errors import NotFound
 from nextpoint.service import paging
 from nextpoint.service.lifecycle import ledger
 from nextpoint.service.suggestions import reserve
-from nextpoint.spec.points import checked_point, point_key
+from nextpoint.service.workers import queueing
 from nextpoint.spec.trials import Enqueue, Outside, Queue, Queued, Trial, TrialPage, TrialState
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.reserve import Reserve, queue_of
+from nextpoint.store.reserve import queue_of
 from nextpoint.store.tables import SUGGESTIONS, TRIALS, SuggestionRow
 
 
@@ -26,18 +26,8 @@ def list_page(tx: Transaction, name: str, states: list[TrialState], page: paging
 
 def enqueue(tx: Transaction, name: str, body: Enqueue, outside: Outside) -> Queue:
     experiment = experiments.get(tx, name, lock=True)
-    points = [
-        checked_point(experiment.definition, point, ("points", index), keep_outside=outside == "keep")
-        for index, point in enumerate(body.points)
-    ]
-    rows = [
-        SuggestionRow(experiment.id, each, point_key(each), "queued", user_metadata=body.metadata) for each in points
-    ]
-    reserve.withdraw(tx, experiment, {row.point_key for row in rows})
-    Reserve.of(tx, experiment).add(rows)
-    experiment.exhausted = False
-    ledger.revise(tx, experiment)
-    ledger.signal(tx, experiment)
+    points = [(("points", index), point) for index, point in enumerate(body.points)]
+    rows = queueing.add(tx, experiment, points, body.metadata, keep_outside=outside == "keep")
     return Queue(queue=[_queued(row) for row in rows])
 
 
@@ -56,4 +46,4 @@ def dequeue(tx: Transaction, name: str, queued_id: int) -> None:
 
 
 def _queued(row: SuggestionRow) -> Queued:
-    return Queued(id=row.id, parameters=row.parameters, retry_of=row.retry_of)
+    return Queued(id=row.id, parameters=row.parameters, given=row.given, retry_of=row.retry_of)
