@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nextpoint.embedded import local as local
+    from nextpoint.embedded import optimize as optimize
     from nextpoint.engine.export import load_model as load_model
     from nextpoint.errors import NextpointError as NextpointError
     from nextpoint_client import Client as Client
@@ -23,6 +25,8 @@ _HOMES = {
     "read_definition": "nextpoint_client",
     "NextpointSampler": "nextpoint_client.optuna",
     "import_study": "nextpoint_client.optuna",
+    "local": "nextpoint.embedded",
+    "optimize": "nextpoint.embedded",
     "load_model": "nextpoint.engine.export",
     "NextpointError": "nextpoint_client.errors",
 }

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
 
@@ -85,3 +86,13 @@ class Busy(NextpointError):
 
 class Unavailable(NextpointError):
     status = 503
+
+
+@contextmanager
+def needing(library: str, extra: str) -> Iterator[None]:
+    """Goes around the imports of an extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f"install nextpoint or nextpoint-client with its `{extra}` extra"
+        raise NextpointError(f"this needs {library}; {advice}") from error

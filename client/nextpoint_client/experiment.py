@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import math
 import os
 import socket
 import time
@@ -79,8 +80,13 @@ class Experiment:
         fixed: Mapping[str, Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
         block: bool = False,
+        timeout: float | None = None,
     ) -> Asked:
-        """Up to `count` new trials. With `block`, it asks until there is a trial or the experiment is done."""
+        """Up to `count` new trials.
+
+        With `block`, it asks until there is a trial, the experiment is done, or `timeout` seconds have passed.
+        """
+        deadline = _deadline(timeout)
         body = given(
             count=count,
             worker=worker,
@@ -92,11 +98,11 @@ class Experiment:
         )
         for attempt in itertools.count():
             reply = self._link.call("POST", "ask", body=body, wait=wait)
-            if reply["trials"] or reply["done"] or not block:
+            if reply["trials"] or reply["done"] or not block or time.monotonic() >= deadline:
                 break
             if attempt == 0 and self.status().paused:
                 log.warning("%s is paused; waiting for it to be resumed.", self.name)
-            time.sleep(reply["retry_after"] or 1)
+            time.sleep(min(reply["retry_after"] or 1, _left(deadline)))
         trials = [Trial.parse(trial, _link=self._link, _lease_seconds=lease_seconds) for trial in reply["trials"]]
         return Asked.parse(reply, trials=trials)
 
@@ -110,14 +116,16 @@ class Experiment:
         resume: bool = False,
         fixed: Mapping[str, Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
     ) -> Generator[Trial, None, None]:
-        """Asks for one trial after another, until `count` have come or the experiment is done.
+        """Asks for one trial after another, until `count` have come, `timeout` has passed or the experiment is done.
 
         Each lease is renewed in the background. Leaving the loop before a tell abandons the trial.
         `resume` first takes back what an earlier process left under the same `worker` name.
         """
         if resume and not worker:
             raise Invalid("`resume` needs a `worker` name that is unique to the worker and outlives its process")
+        deadline = _deadline(timeout)
         for _ in itertools.count() if count is None else range(count):
             asked = self.ask(
                 worker=worker or default_worker(),
@@ -127,6 +135,7 @@ class Experiment:
                 fixed=fixed,
                 metadata=metadata,
                 block=True,
+                timeout=_left(deadline),
             )
             if not asked.trials:
                 return
@@ -135,13 +144,18 @@ class Experiment:
                 if self._link.holds(trial.id):
                     log.warning("trial %d was not told, and its lease is no longer renewed.", trial.id)
                     resume = False  # Or the same trial would come back for ever.
+            if time.monotonic() >= deadline:
+                return
 
     def optimize(
         self,
         function: Callable[..., Result | None],
         count: int | None = None,
         *,
+        timeout: float | None = None,
         seconds: float | None = None,
+        callbacks: Iterable[Callable[[Experiment, Trial], object]] = (),
+        stop_on_advice: bool = False,
         catch: type[Exception] | tuple[type[Exception], ...] = (),
         progress: bool = True,
         **asking: Any,
@@ -149,19 +163,28 @@ class Experiment:
         """Calls `function(**parameters)` for each of `trials(count, **asking)`, and tells what it returns.
 
         A function with an argument named `trial` gets the trial too. An exception fails the trial, and ends the
-        search unless it is in `catch`. No trial starts after `seconds`.
+        search unless it is in `catch`. No trial is asked for after `timeout` seconds; `seconds` is the same.
+        Each of `callbacks` gets the experiment and each finished trial, and ends the search by returning True.
         """
-        deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
-        with progress_bar(self.status, count, progress) as advance, closing(self.trials(count, **asking)) as trials:
+        listeners = [callbacks] if callable(callbacks) else list(callbacks)
+        trials = self.trials(count, timeout=seconds if timeout is None else timeout, **asking)
+        with progress_bar(self.status, count, progress) as advance, closing(trials):
             for trial in trials:
-                self._evaluate(function, trial, catch)
+                error = self._evaluate(function, trial)
+                finished = trial.reload() if listeners else trial
+                verdicts = [listener(self, finished) for listener in listeners]
+                if error is not None and not isinstance(error, catch):
+                    raise error
+                if error is not None:
+                    log.warning("trial %d failed: %s: %s", trial.id, type(error).__name__, error)
                 advance()
-                if time.monotonic() >= deadline:
+                if any(_is_true(verdict) for verdict in verdicts) or (stop_on_advice and self._is_advised_to_stop()):
                     break
         return self.best()
 
-    def trial(self, id: int) -> Trial:
-        return self._trial(self._link.call("GET", "trials", id))
+    def trial(self, id: int, *, lease_seconds: float | None = None) -> Trial:
+        """Given the `lease_seconds` that it was asked with, `with trial:` renews its lease."""
+        return Trial.parse(self._link.call("GET", "trials", id), _link=self._link, _lease_seconds=lease_seconds)
 
     def history(self, state: str | None = None) -> list[Trial]:
         """The trials so far, oldest first."""
@@ -269,9 +292,14 @@ class Experiment:
     def _pages(self, things: str, **query: Any) -> Iterable[dict[str, Any]]:
         return self._link.transport.pages(self._link.path(things), things, **query)
 
-    def _evaluate(
-        self, function: Callable[..., Result | None], trial: Trial, catch: type[Exception] | tuple[type[Exception], ...]
-    ) -> None:
+    def _is_advised_to_stop(self) -> bool:
+        advice = self.status().advice
+        if advice and advice.stop:
+            log.warning("%s stops on the server's advice: %s.", self.name, advice.reason)
+        return bool(advice and advice.stop)
+
+    def _evaluate(self, function: Callable[..., Result | None], trial: Trial) -> Exception | None:
+        """Returns the exception that failed the trial, if one did."""
         signature = inspect.signature(function)
         arguments = ({"trial": trial} if "trial" in signature.parameters else {}) | trial.parameters
         try:
@@ -289,8 +317,22 @@ class Experiment:
                     raise Invalid("the function returned None; return a number, or metrics by name")
         except NextpointError:
             raise
-        except catch as error:
-            log.warning("trial %d failed: %s: %s", trial.id, type(error).__name__, error)
+        except Exception as error:
+            return error
+        return None
+
+
+def _deadline(seconds: float | None) -> float:
+    return math.inf if seconds is None else time.monotonic() + seconds
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 0)
+
+
+def _is_true(verdict: Any) -> bool:
+    """True itself, or NumPy's. A callback that only logs may return anything, as `file.write` returns a count."""
+    return (verdict.tolist() if hasattr(verdict, "tolist") else verdict) is True
 
 
 def _listed(points: Points) -> list[Mapping[str, Any]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,8 +20,13 @@ def progress_bar(status: Callable[[], Status], count: int | None, shown: bool) -
     if not shown:
         yield lambda: None
         return
-    from rich import progress
-    from rich.console import Console
+    try:
+        from rich import progress
+        from rich.console import Console
+    except ModuleNotFoundError:  # The light client goes without Rich.
+        numbers = itertools.count(1)
+        yield lambda: print(f"{next(numbers)}/{count or '?'} {_best(status())}", file=sys.stderr)
+        return
 
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
@@ -37,8 +44,7 @@ def progress_bar(status: Callable[[], Status], count: int | None, shown: bool) -
     def refresh() -> None:
         nonlocal refreshed
         now, refreshed = status(), time.monotonic()
-        best = [f"{name}={value:.6g}" for name, value in (now.best_values or {}).items() if name in now.objective_names]
-        bar.update(task, description=now.name, best=" ".join(["best", *best]) if best else "")
+        bar.update(task, description=now.name, best=_best(now))
         if count is None:
             finished = now.counts.completed + now.counts.failed + now.counts.stopped
             bar.update(task, completed=min(finished, now.max_trials or finished), total=now.max_trials)
@@ -52,3 +58,8 @@ def progress_bar(status: Callable[[], Status], count: int | None, shown: bool) -
     with bar:
         yield advance
         refresh()
+
+
+def _best(now: Status) -> str:
+    best = [f"{name}={value:.6g}" for name, value in (now.best_values or {}).items() if name in now.objective_names]
+    return " ".join(["best", *best]) if best else ""

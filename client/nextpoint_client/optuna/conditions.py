@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from nextpoint_client.optuna.space import Parameter, Space, same
+from nextpoint_client.choices import same
+from nextpoint_client.optuna.space import Parameter, Space
 from nextpoint_client.replies import Point, Value
 
 # A count of layers may decide what is suggested; a seed from 0 to 10,000 does not.

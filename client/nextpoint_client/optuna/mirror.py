@@ -9,9 +9,10 @@ from typing import Any
 from optuna import Study
 from optuna.trial import FrozenTrial, TrialState
 
+from nextpoint_client import limits
 from nextpoint_client.client import Client
 from nextpoint_client.errors import Conflict, Forbidden, Invalid, NotFound
-from nextpoint_client.optuna import limits, results
+from nextpoint_client.optuna import results
 from nextpoint_client.optuna.conditions import Sighting, active, with_conditions
 from nextpoint_client.optuna.results import CONSTRAINT_PREFIX, Key, key_of, sighting_of
 from nextpoint_client.optuna.space import (

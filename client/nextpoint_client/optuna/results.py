@@ -9,9 +9,10 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
-from nextpoint_client.optuna import limits
+from nextpoint_client import limits
+from nextpoint_client.choices import label
 from nextpoint_client.optuna.conditions import Sighting
-from nextpoint_client.optuna.space import Space, label
+from nextpoint_client.optuna.space import Space
 from nextpoint_client.readings import Status
 from nextpoint_client.trial import Trial
 

@@ -14,12 +14,13 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial, TrialState
 
+from nextpoint_client.choices import label
 from nextpoint_client.client import Client
 from nextpoint_client.errors import Invalid
 from nextpoint_client.experiment import LEASE_SECONDS, WAIT_SECONDS, default_worker
 from nextpoint_client.optuna.importing import experiment_name
 from nextpoint_client.optuna.mirror import Mirror
-from nextpoint_client.optuna.space import SearchSpace, label, space_of, value_in
+from nextpoint_client.optuna.space import SearchSpace, space_of, value_in
 from nextpoint_client.replies import Point
 from nextpoint_client.transport import given, log
 from nextpoint_client.trial import Trial
