@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
+from pydantic import with_config
+
 from nextpoint.errors import Fault
 from nextpoint.spec.base import Point, Reply
 from nextpoint.spec.experiments import Experiment
@@ -17,7 +19,10 @@ MatchedBy = Literal["export", "id", "id_and_settings", "own_id", "content"]
 Tool = Literal["optuna", "scikit-learn", "ray", "wandb", "ax"]
 
 
-class RowMatch(Reply):
+# A model would take seven times the memory, for each of 100,000 rows.
+@with_config(Reply.model_config)
+@dataclass(frozen=True, slots=True)
+class RowMatch:
     """What became of one row of a table."""
 
     row: int

@@ -3,6 +3,10 @@
 import base64
 import zlib
 from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from itertools import chain
+from typing import BinaryIO
 
 from nextpoint.errors import Invalid, NextpointError
 from nextpoint.store import replies
@@ -40,7 +44,15 @@ def answer_again(once: Once, kept: Kept) -> Replay | Invalid:
 
 
 def to_keep(once: Once, status: int, body: bytes) -> Kept:
-    kept = body if len(body) <= LONG_BYTES else base64.b64encode(zlib.compress(body, 1))
+    return file_to_keep(once, status, BytesIO(body))
+
+
+def file_to_keep(once: Once, status: int, body: BinaryIO) -> Kept:
+    """A long reply is never in memory whole."""
+    kept = body.read(LONG_BYTES + 1)
+    if len(kept) > LONG_BYTES:
+        packer, parts = zlib.compressobj(1), chain([kept], iter(partial(body.read, LONG_BYTES), b""))
+        kept = base64.b64encode(b"".join(map(packer.compress, parts)) + packer.flush())
     return Kept(once.key, once.request_digest, status, kept.decode())
 
 

@@ -213,9 +213,11 @@ def _row(
     comes_to = state if state in ("failed", "stopped") else "completed" if has_result else "abandoned"
     if comes_to == "completed" and not groups["values"].keys().isdisjoint(definition.required_metrics):
         groups["values"] |= {name: None for name in definition.required_metrics if name not in groups["values"]}
-    given = {"state": comes_to, "zero": zero, "cost": fields.get("cost"), "reason": fields.get("reason")}
+    # Blanks are left out, since a model's record of more than four given fields takes half a kilobyte.
+    given = {name: group for name, group in groups.items() if group or name in ("parameters", "values")}
+    given |= {name: fields[name] for name in ("cost", "reason") if name in fields} | ({"zero": True} if zero else {})
     try:
-        told = Tell.model_validate(groups | given | {name: groups[name] or None for name in ("metadata", "censored")})
+        told = Tell.model_validate(given | {"state": comes_to})
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid.at("rows", number, first["loc"][0], detail=first["msg"].removeprefix("Value error, ")) from None

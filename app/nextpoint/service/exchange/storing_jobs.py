@@ -82,9 +82,10 @@ def store(url: str, name: str, once: Once | None, reply: Path) -> None:
     def apply(tx: Transaction) -> list[replies.Kept]:
         if once and (served := replies.find(tx, [once.key])):
             raise idempotency.answer_again(once, served[once.key])
-        with reply.open("wb") as file:
+        with reply.open("w+b") as file:
             file.writelines(_as_json(step(tx, name)))
-        return [idempotency.to_keep(once, Imported.status_code, reply.read_bytes())] if once else []
+            file.seek(0)
+            return [idempotency.file_to_keep(once, Imported.status_code, file)] if once else []
 
     with closing(Database(url)) as database:
         if not database.is_postgres:
