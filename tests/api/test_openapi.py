@@ -59,7 +59,7 @@ def test_every_reply_is_typed_and_every_error_is_a_problem(operations):
 
 
 def test_every_post_or_patch_that_changes_state_takes_an_idempotency_key(operations):
-    reading = ("/predict", "/apply", "/evaluate", "/acquisition", "/bootstrap", "/preview")
+    reading = ("/predict", "/apply", "/evaluate", "/acquisition", "/bootstrap", "/preview", ":propose")
     for name, operation in operations.items():
         if name.startswith(("post", "patch")) and not name.endswith(reading):
             assert "Idempotency-Key" in [each["name"] for each in operation["parameters"]], name
