@@ -190,9 +190,15 @@ class Experiment:
         """The trials so far, oldest first."""
         return [self._trial(trial) for trial in self._pages("trials", state=state)]
 
-    def table(self, format: Literal["csv", "parquet"] = "csv", *, state: str | None = None) -> bytes:
-        """The trials as a file, which `observe` takes back."""
-        query = {"format": format, "state": state}
+    def table(
+        self,
+        format: Literal["csv", "parquet"] = "csv",
+        *,
+        state: str | None = None,
+        columns: Literal["all", "plan"] | None = None,
+    ) -> bytes:
+        """The trials as a file, which `observe` takes back. A `plan` is for the bench, and has no bookkeeping."""
+        query = {"format": format, "state": state, "columns": columns}
         return self._link.transport.request("GET", self._link.path("trials"), query=query, wait=BULK_SECONDS).content
 
     def export(self) -> bytes:

@@ -232,6 +232,7 @@ def test_a_proposal_creates_an_experiment_that_takes_the_file(client, name, stud
         ("0.01 0.52 0.987", {"type": "float", "low": 0.01, "high": 0.99}),
         ("1000.31 1000.77", {"type": "float", "low": 1000.31, "high": 1000.77}),
         ("20.0 60.0", {"type": "float", "low": 20, "high": 60}),
+        ('"20,0" "60,0"', {"type": "float", "low": 20, "high": 60}),
         ("3 1 7", {"type": "int", "low": 1, "high": 7}),
         ("64 16 32", {"type": "ordinal", "values": [16, 32, 64]}),
         ("True False", {"type": "categorical", "values": [True, False]}),
@@ -253,6 +254,7 @@ def test_a_laboratorys_own_table_gives_its_settings_and_no_labels():
     assert proposed(table).definition["objectives"] == [{"name": "Yield (%)", "direction": "maximize"}]
     assert names(proposed(table, maximize=["ee"])) == ["T", "Base"]
     assert names(proposed(table, parameter=["Sample", "Gas"])) == ["Sample", "Gas"]
+    assert 'In "Base", "b", "B" are different choices' in proposed(table.replace(",B,", ",b,", 1)).notices[-1]
 
 
 @pytest.mark.parametrize(

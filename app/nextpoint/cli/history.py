@@ -33,15 +33,17 @@ def trials(
     state: Annotated[str | None, typer.Option(help="Only trials in this state.")] = None,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, which `observe` takes back.")] = False,
+    plan: Annotated[bool, typer.Option("--plan", help="A sheet for the bench, without the bookkeeping.")] = False,
     output: Output = None,
     url: Url = None,
 ) -> None:
     """List an experiment's trials, or save them with -o FILE.csv or -o FILE.parquet."""
     experiment = open_experiment(url, name)
-    if as_json and (as_csv or output):
-        raise typer.BadParameter("--json goes with neither --csv nor --output")
-    if as_csv or output:
-        write_output(experiment.table("csv" if as_csv or not output else _format(output), state=state), output)
+    if as_json and (as_csv or plan or output):
+        raise typer.BadParameter("--json goes with none of --csv, --plan and --output")
+    if as_csv or plan or output:
+        format = "csv" if as_csv or not output else _format(output)
+        write_output(experiment.table(format, state=state, columns="plan" if plan else None), output)
     elif as_json:
         print_json({"trials": [trial.raw for trial in experiment.history(state)]})
     else:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @click.option("--block/--no-block", default=True, help="Keep asking while the experiment has no trial for now.")
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print a sheet to fill in and give to `observe`.")
+@click.option("--all-columns", is_flag=True, help="With --csv: add the bookkeeping, as in `trials --csv`.")
 @click.option("--template", help="Print this line for each trial, with {trial} and each {parameter} filled in.")
 @options.literal
 @options.url
@@ -44,6 +45,7 @@ def ask(
     block: bool,
     as_json: bool,
     as_csv: bool,
+    all_columns: bool,
     template: str | None,
     literal: tuple[str, ...],
     url: str | None,
@@ -51,6 +53,8 @@ def ask(
     """Get the next points to try. Exits with 3 when none will come."""
     if as_json + as_csv + (template is not None) > 1:
         raise click.UsageError("choose one of --json, --csv and --template")
+    if all_columns and not as_csv:
+        raise click.UsageError("--all-columns goes with --csv")
     experiment = open_experiment(url, name)
     if template is not None:
         placeholders = Template(["trial", *experiment.status().parameter_names])
@@ -71,7 +75,7 @@ def ask(
         for trial in asked.trials:
             click.echo(placeholders.fill(template, {"trial": trial.id} | trial.parameters))
     elif asked.trials and as_csv:
-        write_output(_sheet(experiment, asked.trials), None)
+        write_output(_sheet(experiment, asked.trials, all_columns), None)
     elif asked.trials:
         print_trials(asked.trials, with_state=False)
     if asked.done == "fixed_exhausted":
@@ -182,10 +186,11 @@ def _patiently(url: str | None, name: str) -> Experiment:
     return client.experiment(name)
 
 
-def _sheet(experiment: Experiment, trials: list[Trial]) -> bytes:
+def _sheet(experiment: Experiment, trials: list[Trial], all_columns: bool) -> bytes:
     """These trials' rows of the server's own export, which it knows how to read back."""
-    header, *rows = csv.reader(io.StringIO(experiment.table(state="running").decode("utf-8-sig"), newline=""))
+    table = experiment.table(state="running", columns=None if all_columns else "plan")
+    header, *rows = csv.reader(io.StringIO(table.decode("utf-8-sig"), newline=""))
     ids = {str(trial.id) for trial in trials}
     sheet = io.StringIO()
-    csv.writer(sheet).writerows([header, *(row for row in rows if row[header.index("id")] in ids)])
+    csv.writer(sheet).writerows([header, *(row for row in rows if row[0] in ids)])
     return sheet.getvalue().encode()

@@ -39,7 +39,7 @@ _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 def read_trials_table(content: bytes, options: FileOptions, expected: Collection[str]) -> Table:
-    table = read_table(content, options, expected=expected)
+    table = read_table(content, options, expected=[*expected, *tools.HEADER_WORDS])
     if len(table) > limits.IMPORT_ROWS or len(table.columns) > limits.IMPORT_COLUMNS:
         raise TooLarge(
             f"A table of trials may have {limits.IMPORT_ROWS:,} rows and {limits.IMPORT_COLUMNS:,} columns. "

@@ -107,9 +107,6 @@ class _Proposer:
             return {short[column]: column for column in columns}
         if self._settings:
             return self._settings
-        self._notices.append(
-            "The file does not say which columns are settings. To choose them, add ?parameter=COLUMN for each."
-        )
         return guessing.settings(self._tool, self._table, self._others, objectives, states)
 
     def _space(self, columns: dict[str, Column], states: list[str]) -> dict[str, Any]:
@@ -136,6 +133,14 @@ class _Proposer:
             read = self._leaving_out(read, {name: why for name, why in reasons.items() if name not in parents})
         if not read:
             raise Invalid("No column looks like a setting that was varied. Name each one: add ?parameter=COLUMN.")
+        if not (self._hints.parameter or self._settings):
+            self._notices.append(
+                f"The file does not say which columns are settings, so they were taken to be {listed(list(read))}. "
+                "For others, add ?parameter=COLUMN for each."
+            )
+        for name, cells in read.items():
+            if alike := ranges.lookalikes(cells):
+                self._notices.append(f"In {quoted(name)}, {listed(alike)} are different choices. Check their spelling.")
         constraints = list(self._mixture(read))
         parameters = [ranges.parameter(name, cells) | conditions.get(name, {}) for name, cells in read.items()]
         return {"parameters": parameters} | ({"parameter_constraints": constraints} if constraints else {})

@@ -38,7 +38,7 @@ def read(table: Table, column: Column, *, may_be_mixed: bool) -> Cells:
         return [ABSENT if code < 0 else values[code] for code in codes.tolist()]
     numbers = table.numbers(column.where(~wrong)).tolist()
     # pandas writes whole numbers with a decimal point only in a column of floats, or in one with blanks.
-    is_float = pa.types.is_floating(column.values.type) or any("." in text for text in table.distinct(column)[0])
+    is_float = pa.types.is_floating(column.values.type) or not set(".,").isdisjoint("".join(table.distinct(column)[0]))
     given = [number for number in numbers if number == number]
     is_whole = all(number.is_integer() and abs(number) <= limits.INTEGER for number in given)
     kind = int if is_whole and not (is_float and len(given) == len(numbers)) else float
@@ -65,6 +65,15 @@ def _as_lists(value: Any) -> Any:
 
 def distinct(column: Cells) -> list[Value]:
     return list({identity(cell): cell for cell in column if cell is not ABSENT}.values())
+
+
+def lookalikes(column: Cells) -> list[str]:
+    """Choices that differ only in case or punctuation. They are not merged, since Co is not CO."""
+    groups: dict[str, list[str]] = {}
+    for value in distinct(column):
+        if isinstance(value, str):
+            groups.setdefault(fold(value).rstrip(".,;"), []).append(value)
+    return [value for group in groups.values() if len(group) > 1 for value in group]
 
 
 def parameter(name: str, column: Cells) -> dict[str, Any]:

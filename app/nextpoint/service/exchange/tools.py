@@ -10,6 +10,9 @@ import pyarrow as pa
 from nextpoint.service.exchange.tool_tables import ToolTable
 from nextpoint.tables import Column, Table, cells, fold
 
+HEADER_WORDS = ("datetime_start", "mean_fit_time", "trial_id", "arm_name", "Runtime")
+"""One that each tool writes, by which its header is found."""
+
 _OPTUNA_STATES = {"complete": "completed", "fail": "failed", "pruned": "stopped", "waiting": "running"}
 _AX_STATES = {"early stopped": "stopped", "stale": "abandoned"} | dict.fromkeys(
     ("candidate", "staged", "dispatched"), "running"

@@ -1,4 +1,4 @@
-"""`nextpoint import` with a table."""
+"""`nextpoint import` with a table, and the plan for the bench."""
 
 from pathlib import Path
 
@@ -30,3 +30,15 @@ def test_a_dry_run_prints_a_definition_to_edit(nextpoint, name):
     Path("definition.json").write_text(proposed.out)
     nextpoint("create", "definition.json")
     assert "3 added" in nextpoint("observe", name, "study.csv").err
+
+
+def test_a_batchs_sheet_has_its_bookkeeping_only_on_request(nextpoint, create, name):
+    create({"name": "id", "type": "float", "low": 0, "high": 1}, objectives=[{"name": "yield"}])
+    plan = nextpoint("ask", name, "--count", 2, "--wait", 0, "--csv").out
+    assert plan.splitlines()[0] == "trial.id,id,yield,state,asked_at" and len(plan.splitlines()) == 3
+    assert nextpoint("trials", name, "--plan").out == plan
+    header, row = nextpoint("ask", name, "--wait", 0, "--csv", "--all-columns").out.splitlines()
+    assert header == nextpoint("trials", name, "--csv").out.splitlines()[0] and row.startswith("2,running,")
+    Path("plan.csv").write_text(plan.replace(",,running", ",<5,running", 1))
+    (told,) = nextpoint("observe", name, "plan.csv", "--json").json["trials"]
+    assert (told["id"], told["values"], told["censored"]) == (0, {"yield": 5}, {"yield": "below"})
