@@ -18,7 +18,7 @@ def test_intervals_hold_nine_in_ten_of_the_posteriors_shares():
         study.tell(dict(zip(study.definition.by_name, row.tolist(), strict=True)), float(value))
     outcome = readable_models(study.snapshot).outcomes["value"]
     grid = np.array(list(product((np.arange(8) + 0.5) / 8, repeat=3)))
-    functions = outcome.warp.values(draws(outcome.model, grid, 400, rng)).reshape(-1, 8, 8, 8)
+    functions = outcome.warp.values(draws(outcome.model, grid, 2000, rng)).reshape(-1, 8, 8, 8)
     totals = np.array([functions.var(axis=axis).mean(axis=(1, 2)) for axis in (1, 2, 3)])
     ends = np.quantile(totals / totals.sum(axis=0), [0.05, 0.95], axis=1).T
     found = importance(study.snapshot).intervals["value"]

@@ -20,8 +20,8 @@ PREDICTIONS_TIMES_RESULTS = 12e6
 FEWEST_SAMPLES = 64
 # On the latent scale: a prediction that varies less than this is flat, and the rest is rounding.
 FLAT = 1e-9
-# Functions are drawn jointly at about this many rows, at a cost of its cube. Each repeat takes other rows.
-DRAWN_ROWS, REPEATS, DRAWS = 400, 4, 32
+# Functions are drawn jointly at up to this many rows, at a cost of its cube. Each repeat takes other rows.
+DRAWN_ROWS, REPEATS, DRAWS = 400, 8, 64
 
 
 def importance(snapshot: Snapshot) -> Importance:
@@ -69,7 +69,8 @@ def _intervals(
         values = outcome.warp.values(latent) / unit
         return ((values[2:] - values[0]) ** 2).mean(axis=1)
 
-    count, drawn = int(np.clip(DRAWN_ROWS // len(samples), 2, len(samples[0]) // REPEATS)), []
+    # A power of two, over which a Sobol sequence is balanced.
+    count, drawn = 2 ** int(math.log2(np.clip(DRAWN_ROWS / len(samples), 2, len(samples[0]) / REPEATS))), []
     for start in range(0, REPEATS * count, count):
         part = slice(start, start + count)
         correction = variances(means) - variances(means[:, part])
