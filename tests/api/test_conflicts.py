@@ -17,6 +17,16 @@ def test_a_correction_that_expects_an_older_trial_changes_nothing(each_server):
     assert calls.patch("/trials/0", 422, expected={"stat": "x"})["errors"][0]["pointer"] == "/expected/stat"
 
 
+def test_an_edit_conflicts_only_on_the_fields_that_it_expects(server):
+    calls = Calls(server, max_trials=3)
+    seen = {"max_trials": 3, "parameters": calls.created["parameters"]}
+    calls.patch(paused=True)
+    assert calls.patch(max_trials=5, expected=seen)["max_trials"] == 5
+    refusal = calls.patch("", 409, max_trials=4, max_cost=9, expected=seen)
+    assert refusal["errors"] == [{"pointer": "/expected/max_trials", "detail": "is now 5"}]
+    assert (calls.get()["max_trials"], calls.get()["max_cost"]) == (5, None)
+
+
 @pytest.mark.parametrize("state", ["failed", "abandoned", "discarded"])
 def test_a_trial_that_ended_by_mistake_runs_again(server, state):
     calls = Calls(server, max_trials=1)

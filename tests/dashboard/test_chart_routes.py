@@ -51,13 +51,13 @@ def test_best_so_far_is_the_running_minimum_by_trial_and_by_cost(tuned):
 
 def test_a_slice_is_what_predict_says_on_a_log_axis(tuned):
     slices = tuned.get("/charts/slices.json", x=RATE)
-    rows = rows_with(slices, "worth")
+    rows = rows_with(slices, "lower")
     best = tuned.get("/best")["observed"]["parameters"]
     predictions = tuned.post("/predict", points=[best | {RATE: row["x"]} for row in rows])["predictions"]
     assert [row["y"] for row in rows] == pytest.approx([each[LOSS]["mean"] for each in predictions])
     assert (rows[0]["x"], rows[-1]["x"]) == (1e-5, 1)
     assert slices["concat"][0]["vconcat"][0]["layer"][0]["encoding"]["x"]["scale"]["type"] == "log"
-    running = rows_with(slices, "x", without="y")
+    running = [row for row in rows_with(slices, "x") if len(row) == 1]
     assert {trial["parameters"][RATE] for trial in tuned.trials(state="running")} < {row["x"] for row in running}
 
 
@@ -70,14 +70,20 @@ def test_looking_back_the_acquisition_peaks_at_the_trial(each_server):
     def worth_at(trial):
         slices = calls.get("/charts/slices.json", trial=trial["id"])
         assert {row["trial"] for row in rows_with(slices, "opacity")} == set(range(6))
+        assert f"given {trial['id'] - 6} pending" in " ".join(slices["title"]["subtitle"]) or trial is first
         (here,) = (row for row in rows_with(slices, "worth") if row["x"] == trial["parameters"]["x"])
         return here["worth"]
 
-    assert min(map(worth_at, (first, second))) > 0.5
+    recorded = list(map(worth_at, (first, second)))
+    assert min(recorded) > 0.5
     calls.tell(first, np.sin(2 * first["parameters"]["x"]))
     calls.get("/model", wait=100)
-    assert min(map(worth_at, (first, second))) > 0.5
+    assert list(map(worth_at, (first, second))) == recorded
     assert len(rows_with(calls.get("/charts/slices.json"), "opacity")) == 7
+    archive = calls.get("/export")
+    checked(calls.http.post(f"/v1/experiments:import?name={calls.name}-copy", json=archive), 201)
+    copied = checked(calls.http.get(f"{calls.path}-copy/export"))["trials"][7]["rationale"]
+    assert copied == archive["trials"][7]["rationale"] and copied["worth"] == 100 * recorded[1]
 
 
 def test_slices_switch_conditional_parameters_and_skip_forbidden_points(server):

@@ -1,6 +1,7 @@
 """Axes, awkward histories and the trial table, without a server."""
 
 import resource
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -146,6 +147,10 @@ TRIALS = story(
         ({"filter": "size != large,"}, [2, 1]),
         ({"filter": "gpu"}, [0]),
         ({"filter": "2"}, [2]),
+        ({"filter": "x > 1 or x < 0"}, [2, 0]),
+        ({"filter": "size = large AND value > 2 or state = running"}, [1, 0]),
+        ({"filter": "x>0,not size=small"}, [3, 2]),
+        ({"filter": "X = 0.5"}, [1]),
         ({"offset": 3}, [0]),
     ],
 )
@@ -154,7 +159,72 @@ def test_the_table_sorts_and_filters(query, ids):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("z > 1", "no column 'z'"), ("x < big", "needs a number"), ("x < 0,5", "a point for decimals")]
+    ("text", "cause"),
+    [
+        ("z > 1", "no column “z”. There are x, size, value, id"),
+        ("x < big", "needs a number"),
+        ("x < 0,5", "a point for decimals"),
+        ("0 < x < 1", "two conditions"),
+        ("(x > 0 or x < 1) and id > 1", "Leave out the brackets"),
+    ],
 )
 def test_a_filter_that_cannot_be_read_says_why(text, cause):
     assert cause in table(TRIALS, TableQuery(filter=text)).problem
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("x > 0 and value > 5", "No trial matches “value > 5”: value runs from 1 to 3."),
+        ("size = huge", "No trial matches “size = huge”: size is large, small or medium."),
+        ("x > 1, x < 0", "Each condition matches some trials, but no trial matches them all."),
+    ],
+)
+def test_a_filter_that_matches_nothing_says_why(text, why):
+    assert table(TRIALS, TableQuery(filter=text)).why_none == why
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("cost > 15", [3, 2]),
+        ("trial.cost > 15", []),
+        ("infeasible", [3]),
+        ("state = infeasible or feasible = false", [3]),
+        ("pareto", [2, 0]),
+        ("salt and water = 1,4-dioxane and not pareto", [1]),
+        ('salt and water = "a or b"', [3, 2]),
+    ],
+)
+def test_the_users_own_names_and_choices_come_first_in_a_filter(text, ids):
+    told = [("1,4-dioxane", 1, 10), ("1,4-dioxane", 0, 12), ("a or b", 2, 20), ("a or b", 9, 30)]
+    records = [
+        replace(
+            record(id, 0, {"salt and water": choice}),
+            values={"gain": gain, "cost": cost},
+            feasible=id < 3,
+            counts=id < 3,
+        )
+        for id, (choice, gain, cost) in enumerate(told)
+    ]
+    solvent = {"name": "salt and water", "type": "categorical", "values": ["1,4-dioxane", "a or b"]}
+    objectives = [{"name": "gain", "direction": "maximize"}, {"name": "cost"}]
+    page = table(story(records, [solvent], objectives=objectives), TableQuery(filter=text))
+    assert ([row.id for row in page.rows], page.front) == (ids, [id for id in ids if id in (0, 2)])
+
+
+def test_charts_keep_the_digits_that_tell_values_apart():
+    narrow = {"name": "x", "type": "float", "low": 1000, "high": 1001}
+    told = story([record(0, 5000.125, {"x": 1000.3}), record(1, 5000.375, {"x": 1000.712345678})], [narrow])
+    chart = specification(parallel(told, ChartOptions()))
+    assert {row["tip"] for row in rows_with(chart, "tip")} == {
+        "Trial 0\nvalue\t5000.125\nx\t1000.3",
+        "Trial 1\nvalue\t5000.375\nx\t1000.712",
+    }
+    assert {"1000.2", "1000.4"} < {row["text"] for row in rows_with(chart, "text")}
+
+
+def test_the_best_so_far_of_a_target_is_the_nearest():
+    records = [record(*each) for each in enumerate([9.0, 6.0, 1.0, 7.5])]
+    chart = specification(progress(story(records, objectives=[{"direction": "target", "target": 7.4}]), ChartOptions()))
+    assert [row["y"] for row in rows_with(chart, "y", without="trial")] == [9, 6, 7.5, 7.5]

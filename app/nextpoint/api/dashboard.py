@@ -10,7 +10,7 @@ from nextpoint.api.routing import Route, authenticate
 from nextpoint.errors import Conflict, Unauthenticated
 from nextpoint.service.views import charts, status
 from nextpoint.spec.charts import ChartName, ChartOptions
-from nextpoint.spec.dashboard import ListQuery, Status, Summaries, TableQuery, Visitor
+from nextpoint.spec.dashboard import ExperimentsQuery, Status, Summaries, TableQuery, Visitor
 
 router = APIRouter(prefix="/dashboard", include_in_schema=False)
 _guarded = APIRouter(prefix="/experiments", route_class=Route)
@@ -27,7 +27,7 @@ async def get_visitor(request: Request) -> Visitor:
 
 
 @_guarded.get("")
-async def list_summaries(query: Annotated[ListQuery, Query()], service: TheService, caller: Anyone) -> Summaries:
+async def list_summaries(query: Annotated[ExperimentsQuery, Query()], service: TheService, caller: Anyone) -> Summaries:
     return await service.read(status.summaries, caller, query)
 
 

@@ -31,7 +31,7 @@ def contour(story: Story, options: ChartOptions, cut: Cut) -> alt.TopLevelMixin:
         return {field: ruler.position(point.get(ruler.title, ABSENT)) for field, ruler in (("x", across), ("y", up))}
 
     told = [
-        placed(each.parameters) | {"opacity": max(near, 0.4), **about(each)}
+        placed(each.parameters) | {"opacity": max(near, 0.4), **about(story, each)}
         for each, near in around.nearest(section.grid)
     ]
     edged: dict[str, Any] = {"filled": True, "stroke": "#222", "strokeWidth": 0.8}
@@ -98,7 +98,7 @@ def _bands(section: Section, rulers: list[Ruler], values: list[float], level: Ru
             "order": list(range(len(points))),
             "level": level.at(middle),
             "band": band,
-            "tip": tip(level.title, [("about", level.at(middle))]),
+            "tip": tip(level.title, [("about", level.number(level.at(middle)))]),
         }
         for band, (points, middle) in enumerate(outlines)
     ]
@@ -120,9 +120,11 @@ def _cells(section: Section, rulers: list[Ruler], values: list[float], level: Ru
         shares = [ruler.share(ruler.position(value) or 0) for value in grid]
         edges = [ruler.low, *(ruler.at((left + right) / 2) for left, right in pairwise(shares)), ruler.high]
         spans.append(list(zip(grid, pairwise(edges), strict=True)))
+    names = rulers[0].title, rulers[1].title, "value"
+    spreads = {ruler.title: ruler.high - ruler.low for ruler in rulers if not ruler.labels}
     rows = [
         {"x": x, "x2": x2, "y": y, "y2": y2, "level": level.clamped(value)}
-        | {"tip": tip(level.title, [(rulers[0].title, first), (rulers[1].title, second), ("value", value)])}
+        | {"tip": tip(level.title, zip(names, (first, second, level.number(value)), strict=True), spreads)}
         for ((first, (x, x2)), (second, (y, y2))), value in zip(product(*spans), values, strict=True)
     ]
     return parts.marks(rows).mark_rect().encode(x2="x2", y2="y2", tooltip=TIP)

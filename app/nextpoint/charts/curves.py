@@ -22,7 +22,7 @@ def curves(story: Story, options: ChartOptions, reported: list[Curve]) -> alt.To
     metric = options.metric or objective.name
     records = {record.id: record for record in story.records}
     counting = (record for record in story.records if record.counts)
-    best = max(counting, key=lambda record: objective.sign * record.values[objective.name], default=None)
+    best = min(counting, key=lambda record: objective.loss(record.values[objective.name]), default=None)
     rows: list[dict[str, Any]] = []
     for curve in reported:
         record = records[curve.trial]
@@ -30,7 +30,7 @@ def curves(story: Story, options: ChartOptions, reported: list[Curve]) -> alt.To
         kind = "best" if record is best else record.state
         if reports and kind in COLOURS:
             steps, values = [each.step for each in reports], [each.values[metric] for each in reports]
-            rows.append({"x": steps, "y": values, "kind": kind, **about(record)})
+            rows.append({"x": steps, "y": values, "kind": kind, **about(story, record)})
     if not rows:
         raise Conflict(f"No trial has reported {metric!r} along the way.")
     rows.sort(key=lambda row: list(COLOURS).index(row["kind"]))

@@ -28,7 +28,8 @@ def forecasts(story: Story, options: ChartOptions, report: ModelReport) -> alt.T
     ruler = Ruler.of_values(metric, values, options.scale).padded(0.08)
     rows = [
         {name: ruler.clamped(value) for name, value in point}
-        | {"kind": inside if point.lower <= point.observed <= point.upper else outside, "tip": tip("Result", point)}
+        | {"kind": inside if point.lower <= point.observed <= point.upper else outside}
+        | {"tip": tip("Result", ((name, ruler.number(value)) for name, value in point))}
         for point in card.points
     ]
     x = ruler.x("observed", width, title=f"Observed {short(metric)}")

@@ -20,13 +20,15 @@ def importance(story: Story, options: ChartOptions, found: Importance) -> alt.To
     rows = []
     for row, (name, share) in enumerate(shares.items()):
         main, total = found.main_effects[metric][name], found.total_effects[metric][name]
-        facts: list[tuple[str, Any]] = [("share", f"{share:.1%}"), ("first-order index", main), ("total index", total)]
-        place = {"row": row, "top": row - 0.32, "bottom": row + 0.32, "zero": 0}
+        lower, upper = found.intervals[metric][name]
+        facts: list[tuple[str, Any]] = [("share", f"{share:.1%}"), ("nine in ten", f"{lower:.0%} to {upper:.0%}")]
+        facts += [("first-order index", main), ("total index", total)]
+        place = {"row": row, "top": row - 0.32, "bottom": row + 0.32, "zero": 0, "lower": lower, "upper": upper}
         alone = share * main / total if total else 0
         rows.append(place | {"share": share, "alone": alone, "text": f"{share:.0%}", "tip": tip(short(name), facts)})
 
     height = min(max(parts.HEIGHT, 20 * len(rows)), 56 * len(rows))
-    across = Ruler("Share of the predicted variance", 0, 1.14 * (max(shares.values()) or 1))
+    across = Ruler("Share of the predicted variance", 0, 1.14 * (max(row["upper"] for row in rows) or 1))
     up = Ruler.of_choices("", shares)
 
     def x(field: str) -> alt.X:
@@ -40,9 +42,11 @@ def importance(story: Story, options: ChartOptions, found: Importance) -> alt.To
     layers = [
         key.marks(rows, "Through interactions").mark_rect(cornerRadius=2).encode(x=x("share"), **bar),
         key.marks(rows, "Alone").mark_rect(cornerRadius=2).encode(x=x("alone"), **bar),
-        parts.marks(rows).mark_text(align="left", dx=6, color=INK).encode(x=x("share"), y=y("row"), text="text:N"),
+        parts.marks(rows).mark_rule(color=INK, strokeWidth=1.5).encode(x=x("lower"), x2="upper", y=y("row")),
+        parts.marks(rows).mark_text(align="left", dx=6, color=INK).encode(x=x("upper"), y=y("row"), text="text:N"),
     ]
     note = f"Sobol indices of the model's prediction over the whole space, from {found.observations_seen:,} results."
+    note += " Lines span nine in ten functions drawn from the model."
     if len(shares) < len(found.importance[metric]):
         note += f" The top {len(shares)} of {len(found.importance[metric])} parameters."
     return parts.single(layers, f"Importance for {short(metric)}", note, options.width, height)

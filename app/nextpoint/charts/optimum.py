@@ -8,7 +8,7 @@ import altair as alt
 from nextpoint.charts import parts
 from nextpoint.charts.parts import BLUE, GREEN, PINK, TIP, Key
 from nextpoint.charts.rulers import Ruler
-from nextpoint.charts.text import plain, short, tip
+from nextpoint.charts.text import short, tip
 from nextpoint.errors import Invalid
 from nextpoint.spec.base import ABSENT, Absent, Value
 from nextpoint.spec.charts import ChartOptions, Story
@@ -26,7 +26,7 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
         raise Invalid.at("x", detail=f"there is no parameter {options.x!r}")
     parameters = [definition.by_name[options.x]] if options.x else definition.parameters[:MOST_PANELS]
     counting = (record for record in story.records if record.counts)
-    best = max(counting, key=lambda record: objective.sign * record.values[objective.name], default=None)
+    best = min(counting, key=lambda record: objective.loss(record.values[objective.name]), default=None)
     columns, width = parts.columns_for(len(parameters) + 1, options.width, 290)
     key = Key({WHERE: BLUE, HOW_GOOD: GREEN, BEST: PINK}, options.width)
 
@@ -55,7 +55,7 @@ def optimum(story: Story, options: ChartOptions, belief: Optimum) -> alt.TopLeve
     panels.append(panel(ruler, list(values), observed[0] if observed else ABSENT, HOW_GOOD))
     note = (
         f"The best points of {len(values):,} functions drawn from the model. Nine in ten have a "
-        f"{short(objective.name)} from {plain(belief.value.lower)} to {plain(belief.value.upper)}."
+        f"{short(objective.name)} from {ruler.number(belief.value.lower)} to {ruler.number(belief.value.upper)}."
     )
     if not options.x and len(parameters) < len(definition.parameters):
         note += f" {len(parameters)} of {len(definition.parameters)} parameters are shown."
@@ -69,7 +69,7 @@ def _histogram(ruler: Ruler, samples: list[Value | Absent]) -> list[parts.Row]:
     else:
         bins = Counter(min(int(ruler.share(at) * BINS), BINS - 1) for at in positions)
         spans = [(ruler.at((bin + 0.04) / BINS), ruler.at((bin + 0.96) / BINS), count) for bin, count in bins.items()]
-        bars = [(low, high, f"about {plain((low + high) / 2)}", count) for low, high, count in spans]
+        bars = [(low, high, f"about {ruler.number((low + high) / 2)}", count) for low, high, count in spans]
     return [
         {"x": low, "x2": high, "share": count / len(samples)}
         | {"tip": tip(short(ruler.title), [(label, f"{count / len(samples):.0%}")])}

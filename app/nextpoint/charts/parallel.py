@@ -25,7 +25,7 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     if not told:
         raise Conflict("No trial has completed yet.")
     # The best are drawn last, and so on top.
-    ranked = sorted(told, key=lambda record: (record.counts, objective.sign * record.values[objective.name]))
+    ranked = sorted(told, key=lambda record: (record.counts, -objective.loss(record.values[objective.name])))
     shown = [*parts.thinned(ranked[:-BEST_LINES], OTHER_LINES), *ranked[-BEST_LINES:]]
     parameters = definition.parameters[: max(options.width // LEAST_GAP - len(metrics), 2)]
     rulers = [Ruler.of_parameter(each) for each in parameters]
@@ -42,7 +42,9 @@ def parallel(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         shares = [None if at is None else ruler.share(at) for ruler, at in zip(rulers, positions, strict=True)]
         place = places[record.id]
         kind = kinds[0 if place < top else 1 if place < len(told) / 2 and record.counts else 2]
-        rows.append({"axis": list(range(len(rulers))), "share": shares, "kind": kind, "rank": rank, **about(record)})
+        rows.append(
+            {"axis": list(range(len(rulers))), "share": shares, "kind": kind, "rank": rank, **about(story, record)}
+        )
     ticks = [
         {"axis": axis, "share": ruler.share(tick), "text": short(ruler.label(tick), 12)}
         for axis, ruler in enumerate(rulers)

@@ -1,6 +1,7 @@
 """Several objectives: the Pareto front, and how its hypervolume has grown."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import altair as alt
@@ -21,15 +22,13 @@ MOST_VOLUMES = 60
 
 def pareto(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     definition = story.definition
-    told, counting, losses = _results(story)
+    told, *_ = _results(story)
     first = parts.objective_named(definition, options.x, "x")
     other = next(each.name for each in definition.objectives if each is not first)
     second = parts.objective_named(definition, options.y or other, "y")
     if first is second:
         raise Invalid.at("y", detail="must be another objective than `x`")
-    best = moocore.is_nondominated(losses, keep_weakly=True) if counting else []
-    front = [record for record, kept in zip(counting, best, strict=True) if kept]
-    front.sort(key=lambda record: -first.sign * record.values[first.name])
+    front = sorted(front_of(story), key=lambda record: first.loss(record.values[first.name]))
     on_front = {record.id for record in front}
     across, up = (
         Ruler.of_values(each.name, (record.values[each.name] for record in told), options.scale).padded()
@@ -39,7 +38,7 @@ def pareto(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     def rows(records: list[Record]) -> list[parts.Row]:
         return [
             {"x": across.clamped(each.values[first.name]), "y": up.clamped(each.values[second.name]), "order": order}
-            | {"kind": parts.standing(definition, each), **about(each)}
+            | {"kind": parts.standing(definition, each), **about(story, each)}
             for order, each in enumerate(parts.thinned(records, MOST_POINTS))
         ]
 
@@ -52,12 +51,20 @@ def pareto(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
             layers.append(parts.marks([{channel: at}]).mark_rule(color=GUIDE, strokeDash=[4, 4]).encode(encoding))
     note = f"{counted(len(front), 'trial')} of {len(told):,} that no other beats on every objective."
     note += " Dashed lines are thresholds." * (len(layers) > 1)
-    if len(definition.objectives) == 2:  # With more, the front is no line in this plane.
+    has_corner = first.target is None and second.target is None
+    if len(definition.objectives) == 2 and has_corner:  # Otherwise the front is no line in this plane.
         steps = key.marks(corners, "Pareto front").mark_line(interpolate="step-after", strokeWidth=1.5)
         layers.append(steps.encode(x=x, y=y, order="order:Q"))
     layers.append(key.marks(corners, "Pareto front").mark_circle(size=70, opacity=1).encode(x=x, y=y, tooltip=TIP))
     corner = f"{'top' if second.sign > 0 else 'bottom'} {'right' if first.sign > 0 else 'left'}"
-    return parts.single(layers, "Pareto front", f"{note} Better is to the {corner}.", options.width)
+    note += f" Better is to the {corner}." * has_corner
+    return parts.single(layers, "Pareto front", note, options.width)
+
+
+def front_of(story: Story) -> list[Record]:
+    """The results that no other beats on every objective."""
+    counting, losses = _counting(story)
+    return list(compress(counting, moocore.is_nondominated(losses, keep_weakly=True))) if counting else []
 
 
 def hypervolume(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
@@ -65,9 +72,9 @@ def hypervolume(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     if not counting:
         raise Conflict("No completed trial is feasible yet.")
     objectives = story.definition.objectives
-    signs = np.array([-each.sign for each in objectives])
+    thresholds = np.array([np.nan if each.threshold is None else each.loss(each.threshold) for each in objectives])
     with np.errstate(over="ignore", invalid="ignore"):
-        reference = fronts.reference_point(losses, signs * np.array([each.threshold for each in objectives], float))
+        reference = fronts.reference_point(losses, thresholds)
         if not np.isfinite(np.prod(reference - losses.min(axis=0))):
             raise Conflict("These values have no hypervolume that a float can hold.")
     rows: list[dict[str, Any]] = []
@@ -83,7 +90,8 @@ def hypervolume(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         base.mark_circle(color=BLUE, size=30, opacity=1).encode(tooltip=TIP),
     ]
     corner = ", ".join(
-        f"{short(each.name)} {short(at)}" for each, at in zip(objectives, signs * reference, strict=True)
+        f"{short(each.name)} {short(each.value_with(at), spread=story.spreads.get(each.name))}"
+        for each, at in zip(objectives, reference, strict=True)
     )
     return parts.single(layers, "Hypervolume by trial", f"What the front dominates, up to {corner}.", options.width)
 
@@ -96,5 +104,10 @@ def _results(story: Story) -> tuple[list[Record], list[Record], fronts.Array]:
     told = parts.results(story.records, *(each.name for each in objectives))
     if not told:
         raise Conflict("No trial has completed yet.")
-    counting = [record for record in told if record.counts]
-    return told, counting, np.array([[-each.sign * row.values[each.name] for each in objectives] for row in counting])
+    return told, *_counting(story)
+
+
+def _counting(story: Story) -> tuple[list[Record], fronts.Array]:
+    objectives = story.definition.objectives
+    counting = [record for record in parts.results(story.records, *(each.name for each in objectives)) if record.counts]
+    return counting, np.array([[each.loss(row.values[each.name]) for each in objectives] for row in counting])

@@ -113,10 +113,12 @@ def standing(definition: Definition, record: Record) -> str:
     """Why a completed trial counts or does not."""
     if record.counts:
         return "Completed"
-    return "Infeasible" if definition.at_target(record.parameters) else "Lower fidelity"
+    if not definition.at_target(record.parameters):
+        return "Lower fidelity"
+    return "Infeasible" if record.feasible is False else "Incomplete"
 
 
-STANDING_COLOURS = {"Completed": SKY, "Infeasible": RED, "Lower fidelity": GUIDE}
+STANDING_COLOURS = {"Completed": SKY, "Infeasible": RED, "Lower fidelity": GUIDE, "Incomplete": PINK}
 
 
 def plot_width(options: ChartOptions) -> int:

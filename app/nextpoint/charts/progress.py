@@ -36,9 +36,13 @@ def _best_so_far(
     told = [(x, record) for x, record in placed if record.state == "completed" and name in record.values]
     if not told:
         raise Conflict("No trial has completed yet.")
+
+    def loss(record: Record) -> float:
+        return objective.loss(record.values[name])
+
     gains: list[tuple[float, Record]] = []
     for x, record in told:
-        if record.counts and (not gains or objective.sign * (record.values[name] - gains[-1][1].values[name]) > 0):
+        if record.counts and (not gains or loss(record) < loss(gains[-1][1])):
             gains.append((x, record))
 
     by_trial = x_title == "Trial"
@@ -48,7 +52,12 @@ def _best_so_far(
 
     def rows(points: list[tuple[float, Record]]) -> list[parts.Row]:
         return [
-            {"x": x, "y": up.clamped(each.values[name]), "kind": parts.standing(story.definition, each), **about(each)}
+            {
+                "x": x,
+                "y": up.clamped(each.values[name]),
+                "kind": parts.standing(story.definition, each),
+                **about(story, each),
+            }
             for x, each in parts.thinned(points, MOST_POINTS)
         ]
 
@@ -64,5 +73,7 @@ def _best_so_far(
     ]
     sample = f"{len(points):,} of {len(told):,} results are drawn." * (len(points) < len(told))
     direction = "Higher is better" if objective.sign > 0 else "Lower is better"
+    if objective.target is not None:
+        direction = f"Nearer to {up.number(objective.target)} is better"
     heading = f"Best {short(name)} by {'trial' if by_trial else 'cost'}"
     return parts.single(layers, heading, f"{direction}. {note} {sample}", options.width)

@@ -36,7 +36,7 @@ class Ruler:
 
     @classmethod
     def of_choices(cls, title: str, labels: Iterable[Value]) -> "Ruler":
-        names = [short(label) for label in labels]
+        names = [short(label, spread=None) for label in labels]
         return cls(title, -0.5, len(names) - 0.5, whole=True, labels=names)
 
     @classmethod
@@ -109,7 +109,11 @@ class Ruler:
         return ticks[:: math.ceil(len(ticks) / (most + 1)) or 1]
 
     def label(self, position: float) -> str:
-        return self.labels[round(position)] if self.labels else plain(position)
+        return self.labels[round(position)] if self.labels else self.number(position)
+
+    def number(self, position: float) -> str:
+        """With as many digits as tell places on this ruler apart."""
+        return plain(position, self.high - self.low)
 
     def scale(self, **options: Any) -> alt.Scale:
         kind: dict[str, Any] = {"type": "log"} if self.log else {"zero": False}

@@ -18,7 +18,7 @@ class Surroundings:
     def __init__(self, story: Story, cut: Cut) -> None:
         self.rulers = {each.name: Ruler.of_parameter(each) for each in story.definition.parameters}
         self._unordered = {each.name for each in story.definition.parameters if each.type == "categorical"}
-        self._viewpoint, self._metric = cut.viewpoint, cut.metric
+        self.story, self._viewpoint, self._metric = story, cut.viewpoint, cut.metric
         told = parts.results(story.records, cut.metric)
         self.known = [record for record in told if (record.revision or 0) <= cut.viewpoint.revision]
         self._gaps = [self._squared_gaps(record.parameters) for record in self.known]

@@ -26,7 +26,7 @@ def timeline(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
         by_worker[record.worker or "unnamed"].append(record)
     # By length first, so that gpu-10 follows gpu-9.
     workers = sorted(list(by_worker)[:MOST_WORKERS], key=lambda worker: (len(worker), worker))
-    bars = [bar for row, worker in enumerate(workers) for bar in _bars(by_worker[worker][::-1], row, story.now)]
+    bars = [bar for row, worker in enumerate(workers) for bar in _bars(story, by_worker[worker][::-1], row)]
 
     seconds = (max(bar["end"] for bar in bars) - min(bar["start"] for bar in bars)) / 1000
     clock = next(clock for span, clock in CLOCKS.items() if seconds <= span)
@@ -47,13 +47,13 @@ def timeline(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     return parts.single([drawn], "Workers", note, options.width, height)
 
 
-def _bars(records: list[Record], row: int, now: float) -> list[parts.Row]:
+def _bars(story: Story, records: list[Record], row: int) -> list[parts.Row]:
     """One worker's trials. Those that overlap share the worker's row in lanes."""
     free_from: list[float] = []
     lanes = []
     for record in records:
         lane = next((lane for lane, free in enumerate(free_from) if free <= record.started), len(free_from))
-        free_from[lane : lane + 1] = [record.ended or now]
+        free_from[lane : lane + 1] = [record.ended or story.now]
         lanes.append(lane)
     thickness = 0.7 / len(free_from)
     # A trial that took no time would otherwise not be seen.
@@ -61,11 +61,11 @@ def _bars(records: list[Record], row: int, now: float) -> list[parts.Row]:
     return [
         {
             "start": 1000 * record.started,
-            "end": 1000 * max(record.ended or now, record.started + least),
+            "end": 1000 * max(record.ended or story.now, record.started + least),
             "top": row - 0.35 + lane * thickness,
             "bottom": row - 0.35 + (lane + 0.9) * thickness,
             "kind": record.state,
-            **about(record),
+            **about(story, record),
         }
         for record, lane in zip(records, lanes, strict=True)
     ]

@@ -13,6 +13,7 @@ from torch import Tensor
 from nextpoint.engine.acquisition.building import ELIGIBILITY, Utility, cautious_value, likely_rows, weighted
 from nextpoint.engine.acquisition.context import PROMISING, Context
 from nextpoint.engine.acquisition.hypervolume import LogHypervolumeImprovement
+from nextpoint.engine.analysis.rationale import Proposal
 from nextpoint.engine.models.posteriors import moments
 from nextpoint.engine.optim.search import BRIEF, Box, Effort, Ranking, evaluate, maximize, ranked, smooth_columns
 from nextpoint.space import Space
@@ -56,7 +57,7 @@ class Proposer:
         self._leaders = np.empty((0, self.models.space.width))
         """The best rows of the last search, where the next one looks too."""
 
-    def propose(self, space: Space, effort: Effort, *, drawn: bool, last_trial: bool) -> Array:
+    def propose(self, space: Space, effort: Effort, *, drawn: bool, last_trial: bool) -> Proposal:
         """Legal rows for the next suggestion: the best first, or else `drawn` in proportion to the acquisition."""
         context, optimiser, rng = self.context, self.models.method.optimiser, self.context.random()
         if optimiser.kind == "derivative_free":
@@ -65,7 +66,7 @@ class Proposer:
             return self._across_fidelities(space, rng, effort, drawn, last_trial)
         # Equal results point nowhere.
         if len(context.attained) and not any(np.ptp(each.results.values) for each in context.objectives):
-            return self._loneliest(space, rng, effort if drawn else LONELY)
+            return Proposal(self._loneliest(space, rng, effort if drawn else LONELY), "lonely")
         utility = Utility(context, space, rng)
         acquisition = weighted(context, utility.logarithm, self.models.method.weights)
         around = self._hints(context, utility)
@@ -74,14 +75,15 @@ class Proposer:
             maximize(acquisition, space, rng, around=around, tried=self.tried, effort=effort, box=box) if box else None
         )
         if not found or found.values.max(initial=-np.inf) < SPENT:
+            box = None
             found = self._maximize(acquisition, space, rng, around=around, tried=self.tried, effort=effort)
         self._leaders = found.rows[: 4 * PROMISING : 4]
         if drawn:
-            return found.drawn(rng)
+            return Proposal(found.drawn(rng), "drawn")
         if not self._is_futile(context, found.rows[:1]):
-            return found.rows
+            return Proposal(found.rows, "local" if box else "global", acquisition, box)
         lonely = self._elsewhere(space, rng)
-        return np.vstack([ranked(lonely, evaluate(acquisition, lonely)).rows, found.rows])
+        return Proposal(np.vstack([ranked(lonely, evaluate(acquisition, lonely)).rows, found.rows]), "lonely")
 
     def _elsewhere(self, space: Space, rng: np.random.Generator) -> Array:
         lonely = self._loneliest(space, rng, LONELY)[: LONELY.candidates // 2]
@@ -135,7 +137,7 @@ class Proposer:
 
     def _across_fidelities(
         self, space: Space, rng: np.random.Generator, effort: Effort, drawn: bool, last_trial: bool
-    ) -> Array:
+    ) -> Proposal:
         """The points that promise most at the target, each at the level where it teaches most for its cost."""
         fidelity = self.models.fidelity
         assert fidelity
@@ -153,11 +155,13 @@ class Proposer:
         levels = [space.fixed[fidelity.name]] if fidelity.name in space.fixed else fidelity.levels
         rows = np.vstack([fidelity.at(points, level) for level in levels])
         rows = rows[np.array([key not in self.tried for key in space.keys(rows)], dtype=bool)]
-        found = ranked(rows, evaluate(weighted(context, utility.logarithm, self.models.method.weights), rows))
+        acquisition = weighted(context, utility.logarithm, self.models.method.weights)
+        found = ranked(rows, evaluate(acquisition, rows))
         rows = found.drawn(rng) if drawn else found.rows
         if len(rows) and fidelity.name not in space.fixed and (last_trial or self._check_is_due(leader, rows[:1])):
-            return np.vstack([self._surest(target, rng).rows[: 1 if drawn else None], rows])
-        return rows
+            rows = np.vstack([self._surest(target, rng).rows[: 1 if drawn else None], rows])
+            return Proposal(rows, "drawn" if drawn else "check")
+        return Proposal(rows, "drawn") if drawn else Proposal(rows, "fidelity", acquisition)
 
     def _check_is_due(self, leader: Array, cheap: Array) -> bool:
         """Whether to run the best point at the target: cheap results may mislead, and only one there can be `best`."""

@@ -10,7 +10,9 @@ from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.analysis.advice import advise
 from nextpoint.engine.analysis.conformal import Correction
 from nextpoint.engine.analysis.predictions import LEVEL, reading_models, search_models
+from nextpoint.engine.analysis.rationale import rationale
 from nextpoint.engine.analysis.summary import summarise, without_model
+from nextpoint.engine.method import acquisition_name
 from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.optim.search import BRIEF, THOROUGH, Effort
 from nextpoint.engine.optim.spacing import Spacing
@@ -18,6 +20,7 @@ from nextpoint.engine.proposal import Proposer
 from nextpoint.space import Space, fill, settled
 from nextpoint.space.axes import Array
 from nextpoint.spec.base import Point
+from nextpoint.spec.rationale import Rationale
 from nextpoint.spec.work import Demand, Round, Snapshot, Suggestion, part
 
 # A demand's first points are each searched for, given those before. Beyond this many, or the fewer for asks that do
@@ -100,11 +103,13 @@ class _Batch:
             if len(served) >= (SEARCHED_FOR_NO_WAIT if demand.no_wait else SEARCHED):
                 count = min(len(served) // 2, demand.count - len(served))
                 effort = Effort(candidates=max(CANDIDATES_PER_DRAW * count, BRIEF.candidates), steps=0, hops=0)
-            rows = self._proposer.propose(space, effort, drawn=count > 1, last_trial=self.is_last_trial())
-            if not (points := self._take(space, self._spacing.clear_first(rows, count), count)):
+            proposal = self._proposer.propose(space, effort, drawn=count > 1, last_trial=self.is_last_trial())
+            others = self._models.history.pending + self.taken[self._taken_before :]
+            if not (points := self._take(space, self._spacing.clear_first(proposal.rows, count), count)):
                 break
-            self._pending = space.encode(points)
-            served += self._suggestions(points, self._pending)
+            self._pending, name = space.encode(points), acquisition_name(self._models.method)
+            why = rationale(proposal, name, space, points[0], self._pending[0], others, self._tried)
+            served += self._suggestions(points, self._pending, why)
         return served
 
     def _take_account_of_pending(self) -> None:
@@ -131,7 +136,7 @@ class _Batch:
         if not self._repeats:
             self._tried.update(space.keys(space.encode([point])))
 
-    def _suggestions(self, points: list[Point], rows: Array) -> list[Suggestion]:
+    def _suggestions(self, points: list[Point], rows: Array, why: Rationale) -> list[Suggestion]:
         forecasts = {metric: outcome.forecast(rows) for metric, outcome in self._models.outcomes.items()}
         shown = {metric: self._correction.apply(metric, each, LEVEL) for metric, each in forecasts.items()}
         costs = self._models.costs.expected(rows) if self._models.costs else [None] * len(points)
@@ -143,6 +148,7 @@ class _Batch:
                 predictions={metric: each[index] for metric, each in shown.items()},
                 forecast={metric: each.stored(index) for metric, each in forecasts.items()},
                 expected_cost=costs[index],
+                rationale=why,
             )
             for index, point in enumerate(points)
         ]

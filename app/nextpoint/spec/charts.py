@@ -1,6 +1,8 @@
 """An experiment's charts: which there are, their options, and the plain data that they are drawn from."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -8,6 +10,8 @@ from pydantic import Field
 from nextpoint.spec import limits
 from nextpoint.spec.base import Input, Label, Name, Point, Value
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.parameters import ChoiceParameter
+from nextpoint.spec.rationale import Rationale
 
 ChartName = Literal[
     "progress",
@@ -26,6 +30,9 @@ ChartName = Literal[
 ]
 ChartFormat = Literal["png", "svg", "json"]
 MOST_CURVES = 80
+MOST_SLICES = 12
+# The latest results, by which a metric's spread is judged.
+SPREAD_RESULTS = 64
 
 
 class ChartSize(Input):
@@ -74,6 +81,24 @@ class Record:
     revision: int | None
     counts: bool
     """Completed, feasible and at the target fidelity, so that it can be the best."""
+    feasible: bool | None = None
+    unmeasured: list[str] | None = None
+    censored: dict[str, str] | None = None
+
+
+def spreads(results: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """For each metric that varies, the distance between its quartiles; failing that, its range."""
+    by_metric: dict[str, list[float]] = {}
+    for values in results:
+        for name, value in values.items():
+            by_metric.setdefault(name, []).append(value)
+    found = {}
+    for name, told in by_metric.items():
+        told.sort()
+        quarter = len(told) // 4
+        if spread := told[-1 - quarter] - told[quarter] or told[-1] - told[0]:
+            found[name] = min(spread, limits.BOUND)
+    return found
 
 
 @dataclass(frozen=True)
@@ -83,6 +108,13 @@ class Story:
     definition: Definition
     records: list[Record]
     now: float
+
+    @cached_property
+    def spreads(self) -> dict[str, float]:
+        """The distance over which each metric and each range varies, which decides how many digits to show."""
+        latest = [record.values for record in self.records if record.state == "completed"][-SPREAD_RESULTS:]
+        ranges = [each for each in self.definition.parameters if not isinstance(each, ChoiceParameter)]
+        return spreads(latest) | {each.name: each.bounds[1] - each.bounds[0] for each in ranges}
 
 
 @dataclass(frozen=True)
@@ -109,6 +141,8 @@ class Viewpoint:
     running: list[Point]
     looks_back: bool
     """Whether this is the moment when the trial was asked for."""
+    rationale: Rationale | None = None
+    """What was recorded then. Looking back, no other acquisition is shown."""
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,11 @@ class Visitor(Reply):
 class Summary(Reply):
     experiment: Experiment
     workers: int
-    """Named workers that hold a running trial."""
+    """Those that hold a running trial, or have just ended one."""
     asked: int
     """Trials that count against `max_trials`."""
+    spreads: dict[str, float]
+    """How far each metric's results lie apart, which decides how many digits to show."""
 
 
 class Summaries(Reply):
@@ -56,10 +58,14 @@ class ListQuery(Input):
     offset: int = Field(0, ge=0, le=limits.INTEGER)
 
 
+class ExperimentsQuery(ListQuery):
+    tag: Text = ""
+
+
 class TableQuery(ListQuery):
     state: TrialState | None = None
-    sort: Text = "id"
-    """A field of a trial, `parameters.NAME` or `values.NAME`."""
+    sort: Text = "trial.id"
+    """`trial.FIELD`, `parameters.NAME` or `values.NAME`."""
     order: Literal["ascending", "descending"] = "descending"
 
 
@@ -67,5 +73,9 @@ class TrialTable(Reply):
     rows: list[Record] = []
     matching: int = 0
     metrics: list[str]
+    front: list[int] = []
+    """The ids among `rows` that are on the Pareto front."""
     problem: str | None = None
     """What is wrong with the filter."""
+    why_none: str | None = None
+    """Why a sound filter matches nothing."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar, Literal
 
-from nextpoint.spec.base import Flag, Input, Natural, Page, PointInput, Positive, Reply, examples
+from nextpoint.spec.base import Expected, Flag, Input, Natural, Page, PointInput, Positive, Reply, examples
 from nextpoint.spec.definition import (
     Amount,
     Definition,
@@ -61,6 +61,7 @@ class Edit(Input):
 
     model_config = examples({"max_trials": 200}, {"paused": True})
 
+    expected: Expected = {}
     paused: Flag | None = None
     parameters: Parameters | None = None
     past_values: PointInput = {}

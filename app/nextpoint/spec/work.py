@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.rationale import Rationale
 from nextpoint.spec.readings import Advice, ModelSummary, Prediction
 
 State = dict[str, Any]
@@ -118,6 +119,7 @@ class Suggestion:
     Under each metric, `plausible` holds two values. A result outside them is stored with a warning.
     """
     expected_cost: float | None = None
+    rationale: Rationale | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ STEPS = {1: 60, 2: 32}
 
 
 def sections(snapshot: Snapshot, viewpoint: Viewpoint, metric: str, planes: list[list[str]]) -> Cut:
-    """Each of `planes` names the one or two parameters that vary. Only lines get the acquisition."""
+    """Each of `planes` names the one or two parameters that vary. Only lines of today's model get the acquisition."""
     definition = snapshot.definition
     grids = [
         {name: _grid(definition.by_name[name], STEPS[len(plane)], viewpoint.anchor[name]) for name in plane}
@@ -38,7 +38,7 @@ def sections(snapshot: Snapshot, viewpoint: Viewpoint, metric: str, planes: list
         raise Conflict(f"There are too few results for a model of {metric!r}. Tell more first.")
     name = None
     worths: list[float | None] = [None] * len(points)
-    if len(planes[0]) == 1 and not definition.integral:
+    if len(planes[0]) == 1 and not definition.integral and not viewpoint.looks_back:
         found = acquisition(snapshot, points)
         name, worths = found.acquisition, _relative(definition, points, found.values)
 
@@ -69,7 +69,7 @@ def _grid(parameter: Parameter, steps: int, through: Value | None) -> list[Value
 
 def _relative(definition: Definition, points: list[Point], values: list[float]) -> list[float | None]:
     """From 0 to 1, and None where a constraint forbids the point."""
-    allowed = np.array([all(rule.holds(point) for rule in definition.parameter_constraints) for point in points])
+    allowed = np.array([definition.admits(point) for point in points])
     if not allowed.any():
         return [None] * len(points)
     scores = np.where(allowed, values, np.nan)

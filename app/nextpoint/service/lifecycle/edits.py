@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from nextpoint.errors import Invalid
 from nextpoint.service.access import Caller
-from nextpoint.service.lifecycle import experiments, ledger, relatives
+from nextpoint.service.lifecycle import expectations, experiments, ledger, relatives
 from nextpoint.service.workers import queueing, results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
@@ -19,6 +19,9 @@ from nextpoint.store.tables import ExperimentRow, Offer
 
 def edit(tx: Transaction, name: str, body: Edit, caller: Caller) -> Experiment:
     experiment = stored.get(tx, name, lock=True)
+    if body.expected:
+        now = experiments.view(tx, experiment, Experiment, caller.scope)
+        expectations.check(body.expected, now, f"experiment {name!r}")
     old = experiment.definition
     new = _edited(old, body)
     if new.model_dump_json(exclude={"tags"}) != old.model_dump_json(exclude={"tags"}) or body.past_values:

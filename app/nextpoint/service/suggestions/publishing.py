@@ -143,5 +143,6 @@ def _chosen(plan: Plan, suggestion: Suggestion) -> dict[str, Any]:
         "observations_seen": plan.observations_seen,
         "predictions": predictions and {metric: each.model_dump() for metric, each in predictions.items()},
         "forecast": suggestion.forecast,
+        "rationale": suggestion.rationale,
         "expected_cost": suggestion.expected_cost,
     }

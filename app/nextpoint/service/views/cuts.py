@@ -1,6 +1,7 @@
 """Cuts through the model: where they run, and what the model knew."""
 
 from dataclasses import replace
+from typing import cast
 
 from sqlalchemy import func
 
@@ -9,13 +10,13 @@ from nextpoint.service.context import Service
 from nextpoint.service.insights import readings
 from nextpoint.service.insights.readings import Fitted
 from nextpoint.service.suggestions import snapshots
-from nextpoint.spec.charts import ChartOptions, Cut, Viewpoint
+from nextpoint.spec.charts import MOST_SLICES, ChartOptions, Cut, Viewpoint
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.rationale import Rationale
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import TRIALS, ExperimentRow, TrialRow
 
-MOST_SLICES = 12
 JOB = "nextpoint.engine.analysis.sections:sections"
 
 
@@ -69,15 +70,13 @@ def _viewpoint(tx: Transaction, name: str, trial_id: int | None, device: str) ->
     revision = _revision_at_ask(tx, experiment, trial) if looks_back else experiment.model_revision
     snapshot = snapshots.read(tx, experiment, device, up_to=revision)
     if looks_back:
-        # The trial itself is left out: an acquisition is lowest where a trial is running.
-        unfinished = (trials.c.state == "running") | (trials.c.revision > revision)
-        earlier = trials.of(experiment).where(trials.c.id < trial.id, unfinished).order_by(trials.c.id)
-        pending = list(tx.scalars(earlier.with_only_columns(trials.c.parameters)))
         # Later results have moved the stored hyperparameters, so the model is fitted afresh to what was known then.
         state = snapshot.state if revision >= experiment.model_revision else {}
-        snapshot = replace(snapshot, history=replace(snapshot.history, pending=pending), state=state)
+        snapshot = replace(snapshot, history=replace(snapshot.history, pending=[]), state=state)
     anchor = (looks_back and trial.suggested_parameters) or trial.parameters
-    return Fitted(snapshot, stale=False), Viewpoint(trial.id, anchor, revision, snapshot.history.pending, looks_back)
+    rationale = cast(Rationale | None, trial.rationale) if looks_back else None
+    viewpoint = Viewpoint(trial.id, anchor, revision, snapshot.history.pending, looks_back, rationale)
+    return Fitted(snapshot, stale=False), viewpoint
 
 
 def _best(tx: Transaction, experiment: ExperimentRow) -> TrialRow:

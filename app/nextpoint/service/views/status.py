@@ -3,21 +3,26 @@
 from sqlalchemy import func, select
 
 from nextpoint.service.access import Caller
+from nextpoint.service.lifecycle import budget
 from nextpoint.service.lifecycle.experiments import view
 from nextpoint.service.scopes import Scope
 from nextpoint.service.views.stories import trials_version
 from nextpoint.spec import limits
-from nextpoint.spec.dashboard import TABLE_ROWS, ListQuery, Status, Summaries, Summary
+from nextpoint.spec.charts import SPREAD_RESULTS, spreads
+from nextpoint.spec.dashboard import TABLE_ROWS, ExperimentsQuery, Status, Summaries, Summary
 from nextpoint.spec.experiments import Experiment
 from nextpoint.spec.trials import Trial
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS, TRIALS, ExperimentRow, ReportRow
 
+ACTIVE_SECONDS = 60
 
-def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
+
+def summaries(tx: Transaction, caller: Caller, query: ExperimentsQuery) -> Summaries:
     """The most recently active first."""
     chosen = [EXPERIMENTS.c.name.icontains(query.filter.strip(), autoescape=True), caller.reached_experiments(tx)]
+    chosen += [experiments.has_tag(tx, query.tag)] if query.tag else []
     ordered = EXPERIMENTS.select.where(*chosen).order_by(EXPERIMENTS.c.updated_at.desc(), EXPERIMENTS.c.name)
     rows = tx.fetch(EXPERIMENTS, ordered.offset(query.offset).limit(TABLE_ROWS))
     return Summaries(
@@ -28,11 +33,28 @@ def summaries(tx: Transaction, caller: Caller, query: ListQuery) -> Summaries:
 
 
 def _summary(tx: Transaction, experiment: ExperimentRow, scope: Scope) -> Summary:
-    workers = 0
+    latest = trials.of(experiment).where(trials.c.state == "completed").order_by(trials.c.id.desc())
+    told = tx.scalars(latest.with_only_columns(trials.c.told_values).limit(SPREAD_RESULTS))
+    return Summary(
+        experiment=view(tx, experiment, Experiment, scope),
+        workers=_active_workers(tx, experiment),
+        asked=experiment.asked,
+        spreads=spreads(filter(None, told)),
+    )
+
+
+def _active_workers(tx: Transaction, experiment: ExperimentRow) -> int:
+    """A worker with short trials is mostly between two. Of those without a name, each open ask is taken for one."""
+    own = trials.of(experiment).with_only_columns(trials.c.worker).distinct()
+    asks: set[tuple[str | None, float]] = set()
     if experiment.counts.get("running"):
-        running = trials.of(experiment).where(trials.c.state == "running")
-        workers = tx.execute(running.with_only_columns(func.count(trials.c.worker.distinct()))).scalar_one()
-    return Summary(experiment=view(tx, experiment, Experiment, scope), workers=workers, asked=experiment.asked)
+        rows = tx.execute(own.add_columns(trials.c.created_at).where(trials.c.state == "running"))
+        asks = {(worker, 0.0 if worker else asked_at) for worker, asked_at in rows}
+    if experiment.updated_at < (since := tx.now - ACTIVE_SECONDS) or budget.done(experiment):
+        return len(asks)
+    lately = own.where(trials.c.id >= experiment.next_trial_id - limits.PAGE, trials.c.finished_at >= since)
+    ended = tx.scalars(lately.where(trials.c.source != "manual", trials.c.state != "abandoned"))
+    return len(asks) + len(set(ended) - {worker for worker, _ in asks})
 
 
 def status(tx: Transaction, name: str, scope: Scope) -> Status:

@@ -2,9 +2,12 @@
 
 from functools import cache
 from itertools import groupby
+from typing import Any
 
-from sqlalchemy import select
+from pydantic_core import from_json
+from sqlalchemy import Text, cast, select
 
+from nextpoint.compute.histories import NOTHING
 from nextpoint.service.lifecycle import ledger
 from nextpoint.spec.charts import MOST_CURVES, Record, Story
 from nextpoint.spec.trials import Curve, Progress
@@ -15,17 +18,12 @@ from nextpoint.store.tables import ExperimentRow, ReportRow
 MOST_KEPT = 3
 
 database = cache(Database)
-_kept: dict[str, tuple[tuple[int, ...], list[Record]]] = {}
+# By experiment: the count of changes that has been seen, and the trials by id.
+_kept: dict[tuple[str, int], tuple[int, dict[int, Record]]] = {}
 _COLUMNS = (
-    *(
-        trials.c.id,
-        trials.c.state,
-        trials.c.parameters,
-        trials.c.told_values.label("told"),
-        trials.c.cost,
-        trials.c.worker,
-    ),
-    *(trials.c.source, trials.c.created_at, trials.c.finished_at, trials.c.revision, trials.c.score),
+    *(trials.c.id, trials.c.state, cast(trials.c.parameters, Text), cast(trials.c.told_values, Text)),
+    *(trials.c.cost, trials.c.worker, trials.c.source, trials.c.created_at, trials.c.finished_at),
+    *(trials.c.revision, trials.c.score, trials.c.feasible, trials.c.unmeasured, trials.c.censored),
 )
 
 
@@ -36,31 +34,25 @@ def trials_version(experiment: ExperimentRow) -> tuple[int, ...]:
 
 
 def read(tx: Transaction, name: str) -> Story:
-    """A page asks for several charts at once, so the trials are kept until they change."""
+    """A page asks for several charts at once, and again after each trial, so only what has changed is read."""
     experiment = experiments.get(tx, name)
-    version, records = _kept.pop(experiment.uid, ((), []))
-    if version != trials_version(experiment):
-        rows = tx.execute(trials.of(experiment).with_only_columns(*_COLUMNS).order_by(trials.c.id))
-        records = [
-            Record(
-                id=row.id,
-                state=row.state,
-                parameters=row.parameters,
-                values=row.told or {},
-                cost=row.cost if row.state in ("running", "abandoned") else ledger.cost_of(row),
-                worker=row.worker,
-                source=row.source,
-                started=row.created_at,
-                ended=row.finished_at,
-                revision=row.revision,
-                counts=row.score is not None,
-            )
-            for row in rows
-        ]
-    _kept[experiment.uid] = trials_version(experiment), records
+    key = experiment.uid, experiment.id
+    seen, records = _kept.pop(key, (NOTHING, {}))
+    if seen != experiment.changes:
+        changed = trials.of(experiment).where(trials.c.changed > seen).with_only_columns(*_COLUMNS)
+        records |= {row[0]: _record(*row) for row in tx.execute(changed)}
+    _kept[key] = experiment.changes, records
     if len(_kept) > MOST_KEPT:
         del _kept[next(iter(_kept))]
-    return Story(experiment.definition, records, tx.now)
+    return Story(experiment.definition, [records[id] for id in sorted(records)], tx.now)
+
+
+def _record(id: int, state: str, parameters: str, values: str | None, cost: float | None, *rest: Any) -> Record:
+    worker, source, started, ended, revision, score, *more = rest
+    if state not in ("running", "abandoned"):
+        cost = ledger.cost_from(cost, source, started, ended)
+    point, told = from_json(parameters), from_json(values or "null") or {}
+    return Record(id, state, point, told, cost, worker, source, started, ended, revision, score is not None, *more)
 
 
 def curves(tx: Transaction, name: str) -> list[Curve]:

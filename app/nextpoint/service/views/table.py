@@ -1,35 +1,19 @@
 """The trial table: filtered, sorted and cut to a page, in the view lane's process."""
 
-import operator
-import re
-from collections.abc import Callable
 from itertools import chain
 
 from pydantic_core import to_json
 
+from nextpoint.charts.pareto import front_of
 from nextpoint.errors import Invalid
 from nextpoint.service.views import stories
+from nextpoint.service.views.filters import Column, Filter, Test
 from nextpoint.spec.base import ABSENT, Absent, Value
 from nextpoint.spec.charts import Record, Story
 from nextpoint.spec.dashboard import TABLE_ROWS, TableQuery, TrialTable
-from nextpoint.spec.parameters import OrdinalParameter, is_number, shown
+from nextpoint.spec.parameters import OrdinalParameter
 
-Column = Callable[[Record], Value | Absent]
-
-FIELDS = ("id", "state", "worker", "source", "cost", "started")
-_OPERATORS = {
-    "<=": operator.le,
-    ">=": operator.ge,
-    "!=": operator.ne,
-    "==": operator.eq,
-    "=": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
-_OPERATOR = re.compile(f"({'|'.join(_OPERATORS)})")
-# Up to the last bracket before the next condition, so that a list's own commas separate nothing.
-_LIST = r"\[[^=<>]*\]"
-_TERM = re.compile(f"(?:{_LIST}|[^,])+")
+FIELDS = ("id", "state", "cost", "worker", "source", "feasible", "started")
 
 
 def page(database_url: str, name: str, query: TableQuery) -> bytes:
@@ -41,24 +25,35 @@ def table(story: Story, query: TableQuery) -> TrialTable:
     told = chain.from_iterable(record.values for record in story.records)
     metrics = list(dict.fromkeys(chain(story.definition.required_metrics, told)))
     columns = _columns(story, metrics)
+    front = {record.id for record in front_of(story)} if len(story.definition.objectives) > 1 else set()
     try:
-        if re.search(r"\d,\d", re.sub(_LIST, "", query.filter)):
-            raise Invalid("Use a point for decimals. A comma and a space separate conditions.")
-        tests = [_test(term.strip(), columns) for term in _TERM.findall(query.filter) if term.strip()]
+        wanted = Filter(query.filter, columns, _marks(front))
     except Invalid as error:
         return TrialTable(metrics=metrics, problem=error.detail)
-    rows = [record for record in story.records if query.state in (None, record.state)]
-    for test in tests:
-        rows = list(filter(test, rows))
-    column = _sortable(story, query.sort, columns.get(query.sort, columns["id"]))
+    in_state = [record for record in story.records if query.state in (None, record.state)]
+    rows = wanted.matching(in_state)
+    if in_state and not rows:
+        return TrialTable(metrics=metrics, why_none=wanted.why_none(in_state))
+    column = _sortable(story, query.sort, columns.get(query.sort, columns["trial.id"]))
     present = [record for record in rows if column(record) is not ABSENT]
     present.sort(key=lambda record: _order(column(record)), reverse=query.order == "descending")
     rows = present + [record for record in rows if column(record) is ABSENT]
-    return TrialTable(rows=rows[query.offset : query.offset + TABLE_ROWS], matching=len(rows), metrics=metrics)
+    shown = rows[query.offset : query.offset + TABLE_ROWS]
+    on_front = [record.id for record in shown if record.id in front]
+    return TrialTable(rows=shown, matching=len(rows), metrics=metrics, front=on_front)
+
+
+def _marks(front: set[int]) -> dict[str, Test]:
+    return {
+        "feasible": lambda record: record.feasible is True,
+        "infeasible": lambda record: record.feasible is False,
+        "incomplete": lambda record: bool(record.unmeasured),
+        **dict.fromkeys(("pareto", "front", "pareto front"), lambda record: record.id in front),
+    }
 
 
 def _columns(story: Story, metrics: list[str]) -> dict[str, Column]:
-    """By full name, such as `values.loss`, and by short name, where a parameter comes before a metric."""
+    """By full name, such as `values.cost` or `trial.cost`, and by short name, where the user's own come first."""
 
     def entry(field: str, name: str) -> Column:
         return lambda record: getattr(record, field).get(name, ABSENT)
@@ -66,11 +61,13 @@ def _columns(story: Story, metrics: list[str]) -> dict[str, Column]:
     def own(field: str) -> Column:
         return lambda record: ABSENT if (value := getattr(record, field)) is None else value
 
-    columns = {field: own(field) for field in FIELDS}
-    for field, names in (("parameters", list(story.definition.by_name)), ("values", metrics)):
-        for name in names:
-            columns[f"{field}.{name}"] = entry(field, name)
-            columns.setdefault(name, entry(field, name))
+    full = [("parameters", name, entry("parameters", name)) for name in story.definition.by_name]
+    full += [("values", name, entry("values", name)) for name in metrics]
+    full += [("trial", field, own(field)) for field in FIELDS]
+    columns: dict[str, Column] = {}
+    for kind, name, column in full:
+        columns[f"{kind}.{name}"] = column
+        columns.setdefault(name, column)
     return columns
 
 
@@ -92,40 +89,3 @@ def _order(value: Value | Absent) -> tuple[int, object]:
     if isinstance(value, list):
         return 2, list(map(_order, value))
     return (3, 0) if value is None else (isinstance(value, str), value)
-
-
-def _test(term: str, columns: dict[str, Column]) -> Callable[[Record], bool]:
-    """`name op value`, or else a piece of text to look for."""
-    pieces = [piece.strip() for piece in _OPERATOR.split(term, maxsplit=1)]
-    if len(pieces) == 1:
-        wanted = _text(term)
-        return lambda record: wanted == str(record.id) or any(wanted in _text(value) for value in _words(record))
-    name, sign, text = pieces
-    if name not in columns:
-        raise Invalid(f"There is no column {name!r}. Use a parameter, a metric, or one of {', '.join(FIELDS[:5])}.")
-    column, compare = columns[name], _OPERATORS[sign]
-    text = _text(text.strip("\"'"))
-    try:
-        number = float(text)
-    except ValueError:
-        number = None
-        if compare not in (operator.eq, operator.ne):
-            raise Invalid(f"{name} {sign} needs a number, such as 0.01 or 1e-3.") from None
-
-    def test(record: Record) -> bool:
-        value = column(record)
-        if number is not None and is_number(value):
-            return compare(value, number)
-        return value is not ABSENT and compare in (operator.eq, operator.ne) and compare(_text(value), text)
-
-    return test
-
-
-def _words(record: Record) -> list[Value]:
-    choices = [value for value in record.parameters.values() if not is_number(value)]
-    return [record.state, record.source, record.worker or "", *choices]
-
-
-def _text(value: Value) -> str:
-    """As it is compared: without case, or the spaces after a list's commas."""
-    return (value if isinstance(value, str) else shown(value)).casefold().replace(", ", ",")
