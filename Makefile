@@ -6,7 +6,7 @@ PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 EDITABLE_CLIENT := $(PIP) --no-deps --editable client
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install run test lint benchmark-env
+.PHONY: install run test test-integrations lint benchmark-env
 
 install: .venv/installed
 
@@ -21,6 +21,11 @@ run: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-integrations: install
+	$(PIP) --editable '.[integrations]'
+	$(EDITABLE_CLIENT)
+	$(BIN)/pytest tests/integrations
 
 lint: install
 	$(BIN)/ruff check .

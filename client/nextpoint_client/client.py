@@ -107,8 +107,10 @@ class Client:
         """An experiment that exists. Nothing is sent until it is used."""
         return Experiment(self.transport, name)
 
-    def experiments(self) -> list[Status]:
-        return [Status.parse(reply) for reply in self.transport.pages(route("experiments"), "experiments")]
+    def experiments(self, tags: str | Sequence[str] = ()) -> list[Status]:
+        """Those that have all of the `tags`."""
+        wanted = [tags] if isinstance(tags, str) else list(tags)
+        return [Status.parse(reply) for reply in self.transport.pages(route("experiments"), "experiments", tag=wanted)]
 
     def bootstrap(self, data: Any = None, *, statistic: str = "mean", **settings: Any) -> Bootstrap:
         """How much a statistic of `data`, a list or an array, would vary from sample to sample.

@@ -48,6 +48,7 @@ class Status(Reply):
     max_trials: int | None
     max_cost: float | None
     seed: int | None
+    tags: list[str]
     created_at: datetime
     updated_at: datetime
 

@@ -45,3 +45,10 @@ def test_a_repeated_option_is_pointed_out_unless_it_takes_several(nextpoint, cre
     assert nextpoint("ask", name, "--wait", 0, "--metadata", "a=1", "--metadata", "b=2", "--json", "--json").err == ""
     command = ["--", "sh", "-c", "echo 1 {x}; echo 1", "--wait", "1", "--wait", "2"]
     assert "warning" not in nextpoint("run", name, "--trials", 1, "--wait", 0, *command).err
+
+
+def test_a_list_filters_by_tag(nextpoint, create, name):
+    create(X)
+    assert "vision, big" in nextpoint("edit", name, f"tags=[vision, big, {name}]").out
+    header, row = nextpoint("list", "--tag", name, "--tag", "big").out.splitlines()
+    assert header.endswith("tags") and row.startswith(name) and "vision, big" in row

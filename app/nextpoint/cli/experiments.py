@@ -44,16 +44,28 @@ def create(
 
 
 @app.command("list")
-def list_experiments(as_json: AsJson = False, url: Url = None) -> None:
+def list_experiments(
+    tag: Annotated[list[str] | None, typer.Option(help="Only those with this tag. May be repeated.")] = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
     """List the experiments."""
-    experiments = connect(url).experiments()
+    experiments = connect(url).experiments(tags=tag or ())
     if as_json:
         print_json({"experiments": [status.raw for status in experiments]})
         return
+    is_tagged = any(each.tags for each in experiments)
     print_table(
-        ["name", "state", "completed", "running", "best"],
+        ["name", "state", "completed", "running", "best", *["tags"] * is_tagged],
         (
-            [each.name, _state(each), each.counts.completed, each.counts.running, each.best_values]
+            [
+                each.name,
+                _state(each),
+                each.counts.completed,
+                each.counts.running,
+                each.best_values,
+                *[each.tags] * is_tagged,
+            ]
             for each in experiments
         ),
     )
@@ -130,6 +142,7 @@ def print_status(status: "Status", as_json: bool) -> None:
         {
             "name": status.name,
             "state": _state(status),
+            "tags": status.tags,
             "trials": [f"{count} {state}" for state, count in status.counts.raw.items() if count] or "none",
             "max_trials": status.max_trials,
             "cost": status.max_cost and f"{shown(status.cost_spent)} of {shown(status.max_cost)}",
