@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Transformer
+from hydra.core.override_parser.types import Override, QuotedString, Transformer
 from hydra.core.utils import JobStatus
 from omegaconf import OmegaConf
 
@@ -88,7 +88,9 @@ def _add(space: Space, key: str, override: Override) -> None:
 
 
 def _shown(element: Any) -> Any:
-    return Transformer.encode(element) if isinstance(element, (int, float)) else Transformer.str(element).strip("'\"")
+    if isinstance(element, QuotedString):
+        return element.text
+    return Transformer.str(element) if isinstance(element, (list, dict)) else element
 
 
 def _spelled(values: dict[str, Any]) -> list[str]:

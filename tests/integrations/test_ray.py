@@ -53,7 +53,7 @@ def test_a_restored_tuner_goes_on_with_the_same_experiment(cluster, client, name
         "min", "loss", searcher, scheduler, num_samples=9, max_concurrent_trials=1, reuse_actors=True
     )
     running = tune.RunConfig("run", str(tmp_path), callbacks=[Crash()], verbose=0)
-    with pytest.raises(Exception, match="the driver ends|Ray Tune run failed"):
+    with pytest.raises(Exception, match=r"the driver ends|Ray Tune run failed"):
         tune.Tuner(train, param_space={"n": tune.randint(1, 6)}, tune_config=tuning, run_config=running).fit()
     assert client.experiment(name).status().counts.running == 1
 
