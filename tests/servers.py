@@ -58,13 +58,14 @@ def listening(command, port, **options):
 
 
 @contextmanager
-def nginx(folder, site, *, tls=False):
-    """A reverse proxy's URL. `site` is the inside of its `server` block."""
+def nginx(folder, site, *, tls=False, outside=""):
+    """A reverse proxy's URL. `site` is the inside of its `server` block, and `outside` stands before it."""
     port = free_port()
     scratch = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(
         f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} "
-        f"http {{ access_log off; {scratch} server {{ listen 127.0.0.1:{port}{' ssl' * tls}; {site} }} }}"
+        f"http {{ access_log off; {scratch} {outside} "
+        f"server {{ listen 127.0.0.1:{port}{' ssl' * tls}; {site} }} }}"
     )
     with listening([installed("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port):
         yield f"http{'s' * tls}://127.0.0.1:{port}"
