@@ -138,8 +138,8 @@ def test_replicates_give_a_mean_and_its_error():
     sheet = read("x,Yield 1,Yield 2,Yield 3\n0,61,64,59\n1,,70,\n2,<5,8,\n-1,,,\n-2,<5,>9,\n0,50,850,50\n0,5,oops,5\n")
     full, single, limited, planned = (row.told for row in sheet.rows)
     assert (full.values["yield"], full.sem["yield"]) == pytest.approx((184 / 3, stats.sem([61, 64, 59])))
-    assert (single.values["yield"], single.sem) == (70, {})
-    assert (limited.values["yield"], limited.censored["yield"], limited.sem) == (6.5, "below", {})
+    assert (single.values["yield"], single.sem) == (70, None)
+    assert (limited.values["yield"], limited.censored["yield"], limited.sem) == (6.5, "below", None)
     assert planned.state == "abandoned"
     assert sorted(fault.pointer for fault in sheet.faults) == ["/rows/6/yield", "/rows/7/Yield 2", "/rows/8/Yield 2"]
 
@@ -150,7 +150,7 @@ def test_which_columns_are_replicates():
         assert replicate_groups(names) == {"yield": names}
     assert replicate_groups(["yield 24", "yield 48", "ee 1"]) == {}
     (row,) = read("x,yield,yield 1,yield 2\n0,9,1,2\n").rows
-    assert (row.told.values["yield"], row.told.sem) == (9, {})
+    assert (row.told.values["yield"], row.told.sem) == (9, None)
 
 
 @pytest.mark.parametrize("start", ["x", "id"])

@@ -209,6 +209,7 @@ def test_a_new_experiment_comes_whole_or_not_at_all(each_server, name):
 
     table = "T,yield\n20,1\n40,2\n6O,3\n80,4\n"
     assert 'row 4, column "T": "6O" is not a number' in send(table, 422)["detail"]
+    assert "may have 10,000 results" in send("T,yield\n" + "20,1\n40,2\n" * 5001, 413)["detail"]
     checked(each_server.http.get(f"/v1/experiments/{name}"), 404)
     first = send(table.replace("O", "0"), 201, key=name)
     assert first["experiment"]["counts"]["completed"] == 4

@@ -15,6 +15,8 @@ RELATIVES = 16
 TAGS = 64
 ASK_COUNT = 256
 IMPORT_ROWS = 100_000
+# These go in with their experiment in one transaction, for which SQLite's other writers wait.
+FIRST_RESULTS = 10_000
 IMPORT_COLUMNS = 1_000
 POINTS = 10_000
 PAGE = 1_000

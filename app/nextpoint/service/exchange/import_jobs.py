@@ -1,7 +1,6 @@
 """Reading a table file into rows of parameters and results."""
 
 import contextlib
-import difflib
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,6 +16,7 @@ from nextpoint.errors import Fault, Invalid, TooLarge, pointer
 from nextpoint.service.exchange import further, notices, outcome_columns, tools
 from nextpoint.service.exchange.choices import Spelling, fits_a_float
 from nextpoint.service.exchange.columns import ASKED_AT, Group, Layout, Role
+from nextpoint.service.exchange.missing_columns import check_complete, check_for_misnamed_settings
 from nextpoint.spec import limits
 from nextpoint.spec.base import ABSENT, Point
 from nextpoint.spec.definition import Definition, is_active
@@ -25,13 +25,12 @@ from nextpoint.spec.predictions.files import FileOptions
 from nextpoint.spec.sheets import Ids, Row, Sheet
 from nextpoint.spec.trials import Source, Tell, TrialState
 from nextpoint.tables import Column, Table, cells, fold, plain_label, read_table
-from nextpoint.tables.names import listed, quoted
+from nextpoint.tables.names import quoted
 
 _ID, _COST = Role("trial", "id"), Role("trial", "cost")
 _EXPORTS_FIELDS = ("experiment", "source", "worker", "created_at", "finished_at", ASKED_AT)
 _GROUPS = get_args(Group)
 _WHOLE = re.compile(r"[0-9]{1,16}")
-_UNIT = re.compile(r"\s*[(\[/].*")
 _WAYS_OUT = (
     ' (leave it blank if it is not measured, write <5 for a reading below a limit of 5, or "failed" under "state")'
 )
@@ -54,9 +53,9 @@ def read_sheet(content: bytes, definition: Definition, options: FileOptions, ids
     export = tools.recognise(table, definition.by_name)
     columns, others, bookkeeping = export.assign(definition) if export else (*layout.assign(table), None)
     replicates = {} if export else outcome_columns.take_replicates(definition, table, columns, others)
-    _check_complete(definition, table, columns, others, replicates, needs_settings=bool(export) or _ID not in columns)
+    check_complete(definition, table, columns, others, replicates, needs_settings=bool(export) or _ID not in columns)
     if ids != "trials" and not export:
-        _check_for_misnamed_settings(definition, columns, others)
+        check_for_misnamed_settings(definition, columns, others)
     room = limits.METRICS - sum(role.group == "values" for role in columns)
     for role, column in further.roles(table, others, room, bookkeeping).items():
         columns.setdefault(role, column)
@@ -95,49 +94,6 @@ def _as_a_tools(definition: Definition, rows: list[Row], said: list[str]) -> lis
     if incomplete:
         said.append(f"Skipped for lack of a setting: {notices.named(incomplete)}.")
     return kept
-
-
-def _check_complete(
-    definition: Definition,
-    table: Table,
-    columns: dict[Role, Column],
-    others: list[Column],
-    replicates: Collection[str],
-    *,
-    needs_settings: bool,
-) -> None:
-    """A row with an id needs no parameters, as its trial has them. An outcome may come in another sheet."""
-    always = [each.name for each in definition.parameters if not each.when] if needs_settings else []
-    missing = [name for name in always if Role("parameters", name) not in columns]
-    metrics = definition.required_metrics
-    absent = [name for name in metrics if Role("values", name) not in columns and name not in replicates]
-    # One of the other columns may be that outcome under another name.
-    is_doubtful = absent and any(
-        table.has_numbers(column) if needs_settings else _looks_like(column, absent) for column in others
-    )
-    if missing or is_doubtful or absent == metrics:
-        later = " For an outcome that is not measured yet, add an empty column." * (0 < len(absent) < len(metrics))
-        raise Invalid(
-            f"The file has no column for {listed(missing + absent)}. Its columns are {listed(table.names)}.{later}"
-        )
-
-
-def _check_for_misnamed_settings(definition: Definition, columns: dict[Role, Column], others: list[Column]) -> None:
-    """Settings under "Temp (C)" or "T" are not absent, and must not let the ids tell trials that had other ones."""
-    missing = [name for name in definition.by_name if Role("parameters", name) not in columns]
-    for column in others if _ID in columns and missing else ():
-        if meant := _looks_like(column, missing):
-            raise Invalid(
-                f"The column {quoted(column.name)} looks like the parameter {quoted(meant)}. Give it that "
-                "name, or if it is something else and the ids are this experiment's, add ?ids=trials."
-            )
-
-
-def _looks_like(column: Column, names: list[str]) -> str | None:
-    folded = {fold(name): name for name in names}
-    word = fold(_UNIT.sub("", column.name)).rstrip(".")
-    meant = [key for key in folded if word and key.startswith(word)] or difflib.get_close_matches(word, folded, 1, 0.85)
-    return folded[meant[0]] if meant else None
 
 
 def _check_for_nan(
@@ -209,12 +165,14 @@ def _row(
 
     may_complete = replicates and state in (None, "running", "completed")
     averaged = outcome_columns.add_means(definition, number, groups, replicates) if may_complete else {}
-    has_result = zero or state == "completed" or bool(groups["values"].keys() & definition.required_metrics)
+    blanks = [name for name in definition.required_metrics if name not in groups["values"]]
+    is_measured = len(blanks) < len(definition.required_metrics)
+    has_result = zero or state == "completed" or is_measured
     comes_to = state if state in ("failed", "stopped") else "completed" if has_result else "abandoned"
-    if comes_to == "completed" and not groups["values"].keys().isdisjoint(definition.required_metrics):
-        groups["values"] |= {name: None for name in definition.required_metrics if name not in groups["values"]}
+    if blanks and is_measured and comes_to == "completed":
+        groups["values"] |= dict.fromkeys(blanks)
     # Blanks are left out, since a model's record of more than four given fields takes half a kilobyte.
-    given = {name: group for name, group in groups.items() if group or name in ("parameters", "values")}
+    given: dict[str, Any] = {name: group for name, group in groups.items() if group or name in ("parameters", "values")}
     given |= {name: fields[name] for name in ("cost", "reason") if name in fields} | ({"zero": True} if zero else {})
     try:
         told = Tell.model_validate(given | {"state": comes_to})

@@ -52,7 +52,7 @@ async def create(
         proposal = await runner.run(_PROPOSE, content, hints, options, seconds=seconds)
         definition = Definition.model_validate(proposal.definition)
         # A new experiment has no trials for a row to be, and a mixture's parts may miss their total.
-        reading = Options(options, outside="keep", ids="own", repeats="keep")
+        reading = Options(options, outside="keep", ids="own", repeats="keep", creates=True)
         await runner.run(f"{storing_jobs.__name__}:read", content, definition, reading, seconds=seconds)
         async with service.holding(hints.name):
             reply = await runner.run(f"{storing_jobs.__name__}:create", url, proposal, caller, once, seconds=seconds)

@@ -144,7 +144,9 @@ def _key(cell: Value | Absent) -> Hashable:
 def mixture(columns: dict[str, Cells]) -> tuple[list[str], float] | None:
     """Neighbouring columns that sum to 1 or 100 in every row, and that total."""
     names = [name for name, column in columns.items() if all(is_number(cell) and cell >= 0 for cell in column)]
-    sums = np.cumsum([np.zeros(len(columns[names[0]])), *(columns[name] for name in names)], axis=0) if names else []
+    if not names:
+        return None
+    sums = np.cumsum(np.array([[0] * len(columns[names[0]]), *(columns[name] for name in names)], float), axis=0)
     for count in range(len(names), 1, -1):
         for start in range(len(names) - count + 1):
             totals = sums[start + count] - sums[start]

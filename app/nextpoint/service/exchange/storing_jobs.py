@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from nextpoint.errors import Conflict, Invalid
+from nextpoint.errors import Conflict, Invalid, TooLarge
 from nextpoint.garbage import uncollected
 from nextpoint.service.access import Caller
 from nextpoint.service.commits import idempotency
@@ -18,6 +18,7 @@ from nextpoint.service.exchange import sheets
 from nextpoint.service.exchange.sheets import Applied
 from nextpoint.service.lifecycle import experiments as lifecycle
 from nextpoint.service.workers import telling
+from nextpoint.spec import limits
 from nextpoint.spec.bodies import invalid, parse_json
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Experiment
@@ -42,6 +43,7 @@ class Options:
     outside: Outside
     ids: Ids
     repeats: Repeats
+    creates: bool = False
 
 
 def as_observations(content: bytes, definition: Definition) -> Observations | None:
@@ -71,6 +73,11 @@ def read(content: bytes, definition: Definition, options: Options) -> None:
     from nextpoint.service.exchange.import_jobs import read_sheet
 
     sheet = read_sheet(content, definition, options.file, options.ids)
+    if options.creates and sum(row.has_result for row in sheet.rows) > limits.FIRST_RESULTS:
+        raise TooLarge(
+            f"A table that creates its experiment may have {limits.FIRST_RESULTS:,} results. Create the experiment "
+            f"from the proposed definition first, and then POST /v1/experiments/{definition.name}/observations."
+        )
     _read.append(partial(sheets.apply, sheet=sheet, outside=options.outside, ids=options.ids, repeats=options.repeats))
 
 
