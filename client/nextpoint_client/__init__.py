@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nextpoint_client.definitions import read_definition
     from nextpoint_client.errors import NextpointError
     from nextpoint_client.experiment import Experiment
+    from nextpoint_client.offline.fit import load_fit as load_fit
     from nextpoint_client.readings import Status
     from nextpoint_client.transport import Unreachable
     from nextpoint_client.trial import Asked, Best, Imported, Trial
@@ -38,6 +39,7 @@ _HOMES = {
     "Status": "readings",
     "Trial": "trial",
     "Unreachable": "transport",
+    "load_fit": "offline.fit",
     "read_definition": "definitions",
 }
 

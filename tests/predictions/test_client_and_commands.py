@@ -156,6 +156,7 @@ def test_commands_on_a_server(run, server, name, monkeypatch):
     ("flags", "model", "arguments"),
     [
         (options.UPLOAD, uploads.UploadOptions, ()),
+        (options.LABELLED, uploads.LabelledOptions, ()),
         (options.SCORING, scores.ReportOptions, ()),
         (predictions.calibrators.SETTINGS, calibrators.CalibratorRequest, ["predictions"]),
         (predictions.conformal.SETTINGS, conformal.ConformalRequest, ["predictions"]),

@@ -93,6 +93,11 @@ def fill_predictions(server):
             put(f"/v1/calibrators/{method}", {"predictions": upload, "method": method}, "apply", rows)
         for score in scores:
             put(f"/v1/conformal/{score}", {"predictions": upload, "alpha": 0.2, "score": score}, "predict", rows)
+
+    watched = "/v1/conformal/watched"
+    put(watched, {"predictions": "classes", "adapt": True, "remember": True}, "coverage")
+    checked(server.http.post(f"{watched}/observe", json=uploads["classes"]))
+    requests.extend([("POST", f"{watched}/predict", ROWS | {"ids": [1, 2]}), ("GET", f"{watched}/export", None)])
     return requests
 
 

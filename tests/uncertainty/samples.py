@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from nextpoint.uncertainty.data import Classification, Regression, two_columns
+from nextpoint_client.offline.data import Classification, Regression, two_columns
 
 
 def classifier(rows, classes=4, temperature=1.0, seed=0, **fields):
@@ -30,3 +30,12 @@ def regressor(rows, scale=1.0, seed=0):
     mean, std = random.normal(size=rows), random.uniform(0.5, 2, rows)
     labels = mean + scale * std * random.normal(size=rows)
     return Regression(labels=labels, mean=mean, std=std, lower=mean - 1.645 * std, upper=mean + 1.645 * std)
+
+
+def tagger(rows, classes=5, seed=0):
+    """Calibrated multilabel probabilities. Every row has a label."""
+    random = np.random.default_rng(seed)
+    probabilities = random.beta(0.6, 1, (3 * rows, classes))
+    labels = random.random(probabilities.shape) < probabilities
+    kept = np.flatnonzero(labels.any(axis=1))[:rows]
+    return multiclass(probabilities[kept], labels[kept], kind="multilabel")

@@ -11,30 +11,30 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from nextpoint.spec.predictions.conformal import ConformalSettings
 from nextpoint.uncertainty.conformal import predictor
 from nextpoint.uncertainty.conformal.coverage import evaluate
-from nextpoint.uncertainty.conformal.thresholds import rows_needed, threshold_of
+from nextpoint.uncertainty.conformal.guarantees import rows_needed
 from nextpoint.uncertainty.conformal.verdict import Tally, judge
-from nextpoint.uncertainty.data import Regression
+from nextpoint_client.offline.data import Regression
+from nextpoint_client.offline.thresholds import rank_of, split
 from tests.uncertainty.samples import classifier, multiclass, regressor
 
 
 def fit(data, **settings):
-    return predictor.fit(data, ConformalSettings(**settings))[0]
+    return predictor.fit(data, ConformalSettings(**settings))
 
 
 @pytest.mark.parametrize(
     ("rows", "alpha", "rank", "threshold"),
-    [(19, 0.1, 18, 18), (9, 0.1, 9, 9), (8, 0.1, 9, None), (149, 0.18, 123, 123)],
+    [(19, 0.1, 18, 18), (9, 0.1, 9, 9), (8, 0.1, 9, np.inf), (149, 0.18, 123, 123)],
 )
 def test_ranks_are_exact(rows, alpha, rank, threshold):
-    found = threshold_of(np.arange(1.0, rows + 1), alpha)
-    assert (found.rank, found.threshold) == (rank, threshold)
+    assert (rank_of(rows, alpha), split(np.arange(1.0, rows + 1), alpha)) == (rank, threshold)
 
 
 @pytest.mark.parametrize("alpha", [0.1, 0.05, 0.18, 0.3, 0.001, 0.9])
 def test_rows_needed_is_the_fewest_that_are_bounded(alpha):
     needed = rows_needed(alpha)
-    assert threshold_of(np.zeros(needed), alpha).threshold == 0
-    assert threshold_of(np.zeros(needed - 1), alpha).threshold is None
+    assert split(np.zeros(needed), alpha) == 0
+    assert split(np.zeros(needed - 1), alpha) == np.inf
 
 
 @pytest.mark.parametrize("score", ["lac", "aps", "raps", "absolute", "normalized", "cqr"])
@@ -124,9 +124,9 @@ def test_conditional_coverage(conditional):
 @pytest.mark.parametrize("conditional", [None, "class", "group"])
 @pytest.mark.parametrize("score", ["lac", "raps"])
 def test_a_set_holds_the_classes_whose_p_value_exceeds_alpha(score, conditional):
-    fitted, scores = predictor.fit(lopsided(0), ConformalSettings(score=score, conditional=conditional))
+    fitted = fit(lopsided(0), score=score, conditional=conditional)
     new = lopsided(1)
-    p_values = fitted.p_values(new, scores)
+    p_values = fitted.p_values(new)
     assert ((p_values > 0.1) == fitted.sets(new)).all()
     assert new.at_truth(p_values).mean() == approx(0.5, abs=0.02)
 
@@ -185,11 +185,10 @@ def test_exchangeable_groups_seldom_raise_an_alarm(old, new):
 
 
 def test_a_slight_shift_in_every_group_shows_in_their_total():
-    threshold = threshold_of(np.arange(199.0), 0.1)
     draws = betabinom(100, 20, 180).rvs((200_000, 7), np.random.default_rng(0)).sum(axis=1)
     most = int(np.quantile(draws, 0.975))
 
     def verdict(misses):
-        return judge({str(group): Tally(threshold, 100, (misses + group) // 7) for group in range(7)}, 0.1)
+        return judge({str(group): Tally(199, 100, (misses + group) // 7) for group in range(7)}, 0.1)
 
     assert (verdict(most), verdict(most + 1)) == ((True, []), (False, []))

@@ -10,9 +10,10 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 from nextpoint.spec.predictions.scores import ReportOptions
-from nextpoint.uncertainty.binning import equal_width_bin, equal_width_edges
-from nextpoint.uncertainty.data import Regression, fingerprint
+from nextpoint.uncertainty.fingerprint import fingerprint
 from nextpoint.uncertainty.report import report
+from nextpoint_client.offline.calibration import equal_width_bin, equal_width_edges
+from nextpoint_client.offline.data import Regression
 from tests.uncertainty.samples import binary, classifier, multiclass, regressor
 
 

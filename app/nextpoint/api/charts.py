@@ -32,8 +32,9 @@ def _add_routes(format: ChartFormat) -> None:
     async def draw_coverage(
         name: files.PathName, options: Annotated[CoverageOptions, Query()], service: TheService, caller: Reader
     ) -> Response:
+        """409 while no label has been observed, and no upload is named."""
         caller.scope.require(options.predictions)
-        drawn = await charts.draw_coverage(service, name, options.predictions, options.width, format)
+        drawn = await charts.draw_coverage(service, name, options, format)
         return Response(drawn, media_type=DIAGRAMS[format])
 
 

@@ -24,7 +24,7 @@ from nextpoint.service.workers import asking, leases
 from nextpoint.service.workers.fallbacks import Fallbacks, Lacking
 from nextpoint.settings import Settings
 from nextpoint.spec.trials import Ask, Asked
-from nextpoint.store import experiments, trials
+from nextpoint.store import experiments, monitoring, trials
 from nextpoint.store.database import Database, Transaction
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Service:
         self.changes = Changes()
         self._transactions = Transactions(database, self._committed)
         self.read = self._transactions.read
+        self.look_up = self._transactions.look_up
         self.write = self._transactions.write
         self.holding = self._transactions.holding
         self.identify = Batches[str, access.Caller](partial(self.read, access.identify)).submit
@@ -158,8 +159,9 @@ class Service:
             self.scheduler.poke(name)
 
     async def _tidy(self) -> None:
-        while await self.write(idempotency.forget_old, durable=False):
-            pass
+        for forget in idempotency.forget_old, monitoring.forget_expired:
+            while await self.write(forget, durable=False):
+                pass
 
 
 def _cluster(settings: Settings) -> "Cluster | None":

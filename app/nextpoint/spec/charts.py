@@ -41,8 +41,10 @@ class ChartSize(Input):
 
 
 class CoverageOptions(ChartSize):
-    predictions: Name
-    """The upload to measure coverage on."""
+    predictions: Name | None = None
+    """The upload to measure coverage on. Without one, the chart is of the observed rows over time."""
+    version: int | None = Field(None, ge=1, le=limits.INTEGER)
+    """In place of the one in use."""
 
 
 class ChartOptions(ChartSize):

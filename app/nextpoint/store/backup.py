@@ -7,12 +7,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import JSON, URL, LargeBinary, MetaData, Table, event, func, select, text
+from sqlalchemy import JSON, URL, MetaData, Table, event, func, select, text
 
 from nextpoint.errors import Conflict, Invalid, NotFound
 from nextpoint.store.base import Json
 from nextpoint.store.database import Database, Transaction
 from nextpoint.store.migrate import TABLES, Version, migrate, stored_version, upgrade
+from nextpoint.store.predictions import ChunkRow
 
 Counts = dict[str, int]
 """Rows by table."""
@@ -120,7 +121,7 @@ def _empty(tx: Transaction, tables: list[Table], *, replace: bool) -> None:
 def _copy(source: Transaction, target: Transaction, tables: list[Table]) -> Counts:
     counts = dict.fromkeys((table.name for table in tables), 0)
     for table in tables:
-        is_binary = any(isinstance(column.type, LargeBinary) for column in table.columns)
+        is_binary = table.name == ChunkRow.__tablename__
         query = table.select().execution_options(yield_per=BINARY_ROWS_AT_ONCE if is_binary else ROWS_AT_ONCE)
         for rows in source.connection().execute(query).mappings().partitions():
             target.connection().execute(table.insert(), [dict(row) for row in rows])

@@ -14,6 +14,7 @@ from sqlalchemy import URL, Connection, Engine, Executable, create_engine, event
 from sqlalchemy.orm import Session
 
 from nextpoint.errors import Invalid, NextpointError, Unavailable
+from nextpoint.store.lookups import Lookups
 from nextpoint.store.rows import Held, Parameters, Row, Rows
 
 T = TypeVar("T")
@@ -112,6 +113,7 @@ class Database:
         make_engine = _postgres_engine if self.is_postgres else _sqlite_engine
         self._writer = make_engine(self.url, self.writers, writes=True)
         self._reader = make_engine(self.url, READERS, writes=False)
+        self.lookups = Lookups(self._reader)
 
     def read(self) -> AbstractContextManager[Transaction]:
         """A transaction that sees one consistent moment, and blocks no writer."""
@@ -122,6 +124,7 @@ class Database:
         return _transaction(self._writer, durable=durable)
 
     def close(self) -> None:
+        self.lookups.close()
         self._reader.dispose()
         self._writer.dispose()
 

@@ -1,8 +1,8 @@
-"""The tables of uploads, calibrators and conformal predictors, and of the arrays that they keep."""
+"""The tables of uploads, calibrators and conformal predictors, and of what they keep."""
 
 from typing import Any
 
-from sqlalchemy import ForeignKey, LargeBinary, UniqueConstraint
+from sqlalchemy import ForeignKey, Index, LargeBinary, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
 from nextpoint.store.base import NEVER_REUSE_IDS, Base, Id, Json, Serial
@@ -48,3 +48,53 @@ class ArtifactRow(Base):
     """What it takes to use it."""
     details: Mapped[dict[str, Any]] = mapped_column(Json, deferred=True)
     """The other fields of its reply."""
+
+
+class VersionRow(Base):
+    """One version of a fit. Its artifact's row repeats the one in use."""
+
+    __tablename__ = "fit_versions"
+    __table_args__ = (UniqueConstraint("artifact_id", "version"), NEVER_REUSE_IDS)
+
+    id: Mapped[Serial]
+    artifact_id: Mapped[int] = mapped_column(Id, ForeignKey("artifacts.id", ondelete="CASCADE"))
+    version: Mapped[int]
+    created_at: Mapped[float]
+    blob_id: Mapped[int | None] = mapped_column(Id, ForeignKey("blobs.id"), index=True)
+    observed: Mapped[int]
+    """The labels that have moved its thresholds. Nothing else about a version ever changes."""
+    summary: Mapped[dict[str, Any]] = mapped_column(Json)
+    state_json: Mapped[str] = mapped_column(deferred=True)
+    details: Mapped[dict[str, Any]] = mapped_column(Json, deferred=True)
+
+
+class PartRow(Base):
+    """What observed labels have shown of a version: over all rows, or in one class or group."""
+
+    __tablename__ = "coverage_parts"
+
+    version_id: Mapped[int] = mapped_column(Id, ForeignKey("fit_versions.id", ondelete="CASCADE"), primary_key=True)
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    state: Mapped[dict[str, Any]] = mapped_column(Json)
+    history: Mapped[bytes] = mapped_column(LargeBinary)
+    recent: Mapped[bytes | None] = mapped_column(LargeBinary)
+    """With `pressure`, set where the part has an adapted threshold. Like `history`, little-endian doubles."""
+    pressure: Mapped[float | None]
+    threshold: Mapped[float | None]
+
+
+class AnswerRow(Base):
+    """An id that a conformal predictor has answered, or has had a label for."""
+
+    __tablename__ = "remembered_answers"
+    __table_args__ = (Index(None, "artifact_id", "serial"),)
+
+    artifact_id: Mapped[int] = mapped_column(Id, ForeignKey("artifacts.id", ondelete="CASCADE"), primary_key=True)
+    row_id: Mapped[str] = mapped_column(primary_key=True)
+    serial: Mapped[int]
+    version: Mapped[int]
+    group_name: Mapped[str | None]
+    answer: Mapped[bytes | None] = mapped_column(LargeBinary)
+    """Null once its label has been counted."""
+    expires_at: Mapped[float] = mapped_column(index=True)

@@ -4,21 +4,10 @@ import numpy as np
 
 from nextpoint.spec.predictions.scores import Bin, Binning
 from nextpoint.uncertainty.sampling import SIMULATIONS, binomial_interval
+from nextpoint_client.offline.calibration import equal_width_bin, equal_width_edges
 
 # The simulation treats confidences as equal within steps of 1 / this.
 _STEPS = 100
-
-
-def equal_width_edges(bins: int) -> np.ndarray:
-    # Division gives the float nearest to each edge, so a typed 0.3 lies on it; linspace does not.
-    return np.arange(bins + 1) / bins
-
-
-def equal_width_bin(confidence: np.ndarray, bins: int) -> np.ndarray:
-    """Bins are (low, high], with 0 in the first. Several times faster than a search of the edges."""
-    index = (confidence * bins).astype(np.intp)
-    index -= confidence <= np.array([-np.inf, *equal_width_edges(bins)[1:-1], np.inf]).take(index)
-    return index
 
 
 class Binned:

@@ -7,8 +7,8 @@ import numpy as np
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.scores import ClassificationScores, Noise, ReportOptions
 from nextpoint.uncertainty.binning import Binned
-from nextpoint.uncertainty.data import SMALLEST_PROBABILITY, Classification
 from nextpoint.uncertainty.sampling import SIGNIFICANCE, bootstrap_intervals, noise_from
+from nextpoint_client.offline.data import SMALLEST_PROBABILITY, Classification
 
 
 def log_losses(data: Classification) -> np.ndarray:

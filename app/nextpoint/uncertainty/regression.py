@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from nextpoint.spec.predictions.scores import Level, Noise, RegressionScores, ReportOptions
-from nextpoint.uncertainty.data import Regression
 from nextpoint.uncertainty.sampling import (
     SIGNIFICANCE,
     SIMULATIONS,
@@ -12,7 +11,9 @@ from nextpoint.uncertainty.sampling import (
     bootstrap_intervals,
     noise_from,
 )
+from nextpoint_client.offline.data import Regression
 
+USUAL_LEVEL = 0.9
 NOMINAL_LEVELS = np.arange(1, 20) / 20
 _ROOTS = ("rmse", "sharpness")
 
@@ -41,7 +42,8 @@ def by_row(data: Regression, level: float) -> dict[str, np.ndarray]:
 
 
 def regression_scores(data: Regression, options: ReportOptions) -> RegressionScores:
-    rows, parts = len(data), by_row(data, options.level)
+    stated = options.level or data.level or USUAL_LEVEL
+    rows, parts = len(data), by_row(data, stated)
 
     def means(weights: np.ndarray) -> dict[str, float]:
         found = {name: float(values @ weights) / rows for name, values in parts.items()}
@@ -56,7 +58,7 @@ def regression_scores(data: Regression, options: ReportOptions) -> RegressionSco
             **measured,
         )
 
-    nominal, first_covering, widths = _levels(data, parts, options.level)
+    nominal, first_covering, widths = _levels(data, parts, stated)
 
     def hits(weights: np.ndarray) -> np.ndarray:
         return np.bincount(first_covering, weights, len(nominal) + 1).cumsum()[:-1]
@@ -78,8 +80,8 @@ def regression_scores(data: Regression, options: ReportOptions) -> RegressionSco
     ]
     return RegressionScores(
         rows=rows,
-        summary=_summary(levels, measured, noise, options.level, rows),
-        level=options.level,
+        summary=_summary(levels, measured, noise, stated, rows),
+        level=stated,
         crossed=data.crossed,
         noise=noise,
         levels=levels,

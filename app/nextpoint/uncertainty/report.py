@@ -1,13 +1,21 @@
 """The scores of any predictions, overall and by group."""
 
+import numpy as np
+
+from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.scores import ReportOptions, Scores
 from nextpoint.uncertainty.classification import classification_scores
-from nextpoint.uncertainty.data import Classification, Predictions
 from nextpoint.uncertainty.regression import regression_scores
+from nextpoint_client.offline.data import Classification, Predictions, two_columns
 
 
 def overall_scores(data: Predictions, options: ReportOptions | None = None) -> Scores:
     options = options or ReportOptions()
+    if isinstance(data, Classification) and data.kind == "multilabel":
+        # Each class in each row is a yes or no.
+        values, labels = two_columns(data.values.ravel()), data.truth.ravel().astype(np.int32)
+        data = Classification(values, ["absent", "present"], kind="binary", labels=labels)
+        limits.check_resampling(len(data), options.resamples)
     if isinstance(data, Classification):
         return classification_scores(data, options)
     return regression_scores(data, options)

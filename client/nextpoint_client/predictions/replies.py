@@ -32,6 +32,8 @@ class Upload(Stored):
     classes: list[str] | None
     groups: list[str] | None
     columns: dict[str, Any]
+    level: float | None
+    suits: dict[str, Any]
     notices: list[str]
 
 
@@ -108,6 +110,12 @@ class FitSummary(Stored):
 
 
 @reply
+class Versions(Reply):
+    current: int
+    versions: list[FitSummary]
+
+
+@reply
 class Calibration(Reply):
     method: str
     parameters: dict[str, Any]
@@ -127,6 +135,7 @@ class Calibrator(FitSummary, Calibration):
 @reply
 class Calibrated(Reply):
     version: int
+    ids: list[Any] | None
     classes: list[str] | None
     probabilities: list[Any] | None
     """A list for each row; for a binary calibrator, the positive class's number."""
@@ -153,7 +162,7 @@ class CalibratorEvaluation(Evaluation):
 @reply
 class Threshold(Reply):
     rows: int
-    rank: int
+    rank: int | None
     threshold: float | None
 
 
@@ -171,6 +180,11 @@ class ConformalPredictor(FitSummary):
     penalty: float
     free_classes: int
     seed: int
+    adapt: bool
+    remember: dict[str, float] | None
+    abstain: bool
+    confidence: float
+    weighted: bool
     classes: list[str] | None
     bounded: bool
     rank: int | None
@@ -186,7 +200,10 @@ class ConformalPredictor(FitSummary):
 @reply
 class ConformalPredictions(Reply):
     version: int
+    alpha: float
+    ids: list[Any] | None
     sets: list[list[str]] | None
+    answered: list[bool] | None
     intervals: list[list[float | None]] | None
     classes: list[str] | None
     p_values: list[list[float]] | None
@@ -211,6 +228,50 @@ class ConformalEvaluation(Evaluation, Coverage):
     by_class: dict[str, Coverage] | None
     by_group: dict[str, Coverage] | None
     by_size: dict[str, Coverage] | None
+
+
+@reply
+class Observed(Reply):
+    version: int
+    observed: int
+    repeated: int
+    dropped: int
+    unknown: list[Any]
+    rows: int
+    coverage: float | None
+    alarm: bool
+    notices: list[str]
+
+
+@reply
+class Stretch(Reply):
+    through: int
+    rows: int
+    at: datetime
+    coverage: float | None
+    mean_size: float | None
+
+
+@reply
+class ObservedCoverage(Reply):
+    rows: int
+    coverage: float | None
+    interval: Interval | None
+    mean_size: float | None
+    recent: Coverage | None
+    alarm: bool
+    alarm_at: int | None
+    history: list[Stretch]
+
+
+@reply
+class CoverageOverTime(ObservedCoverage):
+    version: int
+    target: float
+    false_alarm_rate: float
+    summary: str
+    by_class: dict[str, ObservedCoverage] | None
+    by_group: dict[str, ObservedCoverage] | None
 
 
 @reply

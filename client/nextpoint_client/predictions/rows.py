@@ -51,8 +51,11 @@ def _npz(columns: Mapping[str, Any]) -> bytes | None:
     """None where a column holds what only a pickle could, such as None among its labels."""
     import numpy as np
 
-    arrays: dict[str, Any] = {str(name): np.asarray(values) for name, values in columns.items() if values is not None}
-    arrays = {name: np.array(array.tolist()) if array.dtype == object else array for name, array in arrays.items()}
+    try:
+        arrays: dict[str, Any] = {str(name): np.asarray(each) for name, each in columns.items() if each is not None}
+        arrays = {name: np.array(array.tolist()) if array.dtype == object else array for name, array in arrays.items()}
+    except ValueError:  # Lists of several lengths, as multilabel rows have.
+        return None
     if any(array.dtype == object for array in arrays.values()):
         return None
     np.savez(file := io.BytesIO(), **arrays)

@@ -3,8 +3,9 @@
 from fastapi import Request, Response
 
 from nextpoint.api.dependencies import Admin, Paging, Reader, TheService, Worker
-from nextpoint.api.predictions import files, queries
+from nextpoint.api.predictions import answering, files, queries, versions
 from nextpoint.api.predictions.files import DIAGRAMS, PathName
+from nextpoint.api.predictions.versions import Replace, Version
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
 from nextpoint.service.predictions import use_cases
@@ -18,6 +19,7 @@ from nextpoint.spec.predictions.calibrators import (
 )
 from nextpoint.spec.predictions.scores import DiagramFormat
 from nextpoint.spec.predictions.uploads import ApplyOptions, OnUpload
+from nextpoint.spec.predictions.versions import CalibratorVersions
 
 router = new_router("calibrators", "/v1/calibrators", 429)
 
@@ -29,18 +31,21 @@ async def list_calibrators(service: TheService, caller: Reader, page: Paging) ->
 
 @router.put("/{name}", summary="Fit a calibrator", responses=files.or_created(Calibrator, 404))
 async def fit_calibrator(
-    name: PathName, body: CalibratorRequest, response: Response, service: TheService, caller: Worker
+    name: PathName,
+    body: CalibratorRequest,
+    response: Response,
+    service: TheService,
+    caller: Worker,
+    replace: Replace = True,
 ) -> Calibrator:
-    """Fits afresh and swaps atomically. A failure keeps the old fit."""
+    """Fits a new version and puts it in use. A failure keeps the old one in use."""
     caller.scope.require(body.predictions)
-    calibrator = await use_cases.fit_calibrator(service, name, body)
+    calibrator = await use_cases.fit_calibrator(service, name, body, replace)
     response.status_code = 201 if calibrator.version == 1 else 200
     return calibrator
 
 
-@router.get("/{name}", summary="Read a calibrator", responses=documented(404))
-async def get_calibrator(name: PathName, service: TheService, caller: Reader) -> Calibrator:
-    return await service.read(CALIBRATORS.read, name, caller.scope)
+versions.add_routes(router, CALIBRATORS, "calibrator", CalibratorVersions)
 
 
 @router.delete("/{name}", summary="Delete a calibrator", status_code=204, responses=documented(404))
@@ -56,20 +61,17 @@ async def delete_calibrator(name: PathName, service: TheService, _: Admin) -> No
     responses=files.OR_CSV,
     openapi_extra=files.NEW_ROWS | queries.declared(ApplyOptions),
 )
-async def apply_calibrator(name: PathName, request: Request, service: TheService, caller: Reader) -> Response:
+async def apply_calibrator(name: PathName, request: Request) -> Response:
     """Columns are bound to the fitted classes by name. Lists without `classes` are in the fitted order."""
-    options = queries.parsed(ApplyOptions, request)
-    caller.scope.require(options.predictions)
-    fit = await service.read(CALIBRATORS.fit, name)
-    return files.rows_reply(await use_cases.answer(service, fit, files.body_of(request), options), name, options.format)
+    return await answering.answer(request, CALIBRATORS, name, ApplyOptions)
 
 
 @router.post("/{name}/evaluate", summary="Check a calibrator on other rows", responses=documented(404, 413))
 async def evaluate_calibrator(
-    name: PathName, body: OnUpload, service: TheService, caller: Reader
+    name: PathName, body: OnUpload, service: TheService, caller: Reader, version: Version = None
 ) -> CalibratorEvaluation:
     caller.scope.require(body.predictions)
-    return await use_cases.evaluate_calibrator(service, name, body.predictions)
+    return await use_cases.evaluate_calibrator(service, name, body.predictions, version)
 
 
 def _add_diagram(format: DiagramFormat) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import IO, Annotated, Any
 
-from fastapi import Path, Request, Response
+from fastapi import Depends, Path, Request, Response
 from fastapi.responses import StreamingResponse
 
 from nextpoint.api.problems import documented
-from nextpoint.api.routing import bounded_stream
-from nextpoint.service.predictions.use_cases import Body
+from nextpoint.api.routing import bounded_body, bounded_stream
+from nextpoint.service.predictions.running import Body
 from nextpoint.spec.base import NAME_PATTERN
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.scores import DiagramFormat
@@ -27,9 +27,10 @@ def _numbers(*, by_class: bool = False) -> dict[str, Any]:
 def _file_body(example: dict[str, Any], as_csv: str, *, required: bool) -> dict[str, Any]:
     names = {"type": "array", "items": {"type": ["string", "number", "boolean"]}}
     properties = (
-        dict.fromkeys(["classes", "labels", "predicted", "groups"], names)
+        dict.fromkeys(["classes", "predicted", "groups", "ids"], names)
+        | {"labels": {"type": "array", "items": {"anyOf": [names["items"], names]}}}
         | dict.fromkeys(["probabilities", "logits"], _numbers(by_class=True))
-        | dict.fromkeys(["confidence", "mean", "std", "lower", "upper"], _numbers())
+        | dict.fromkeys(["confidence", "mean", "std", "lower", "upper", "weights"], _numbers())
     )
     content = {
         "application/json": {"schema": {"type": ["object", "array"], "properties": properties}, "example": example},
@@ -56,8 +57,16 @@ def body_of(request: Request) -> Body:
     return bounded_stream(request, limits.FILE_BYTES)
 
 
+async def _whole_body(request: Request) -> bytes:
+    return await bounded_body(request, limits.OBSERVED_BYTES)
+
+
+WholeBody = Annotated[bytes, Depends(_whole_body)]
+"""Goes before `OnceKey`, which would read the body under a smaller limit."""
+
+
 def or_created(model: type, *errors: int) -> dict[int | str, dict[str, Any]]:
-    return {201: {"model": model, "description": "Created"}, **documented(413, *errors)}
+    return {201: {"model": model, "description": "Created"}, **documented(409, 413, *errors)}
 
 
 def diagram_route(format: DiagramFormat, operation: str, subject: str) -> dict[str, Any]:

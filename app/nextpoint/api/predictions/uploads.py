@@ -4,14 +4,22 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from nextpoint.api.dependencies import Admin, Paging, Reader, TheService, Worker
-from nextpoint.api.predictions.files import DIAGRAMS, LABELLED_ROWS, PathName, body_of, diagram_route, or_created
+from nextpoint.api.dependencies import Admin, OnceKey, Paging, Reader, TheService, Worker
+from nextpoint.api.predictions.files import (
+    DIAGRAMS,
+    LABELLED_ROWS,
+    PathName,
+    WholeBody,
+    body_of,
+    diagram_route,
+    or_created,
+)
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import new_router
 from nextpoint.service.predictions import use_cases
 from nextpoint.service.predictions.catalogue import UPLOADS
 from nextpoint.spec.predictions.scores import DiagramFormat, DiagramOptions, ReportOptions, Scores
-from nextpoint.spec.predictions.uploads import Preview, Upload, UploadOptions, UploadPage
+from nextpoint.spec.predictions.uploads import LabelledOptions, Preview, StoreOptions, Upload, UploadOptions, UploadPage
 
 router = new_router("predictions", "/v1/predictions", 429)
 
@@ -24,7 +32,7 @@ async def list_predictions(service: TheService, caller: Reader, page: Paging) ->
 @router.put("/{name}", summary="Upload predictions", responses=or_created(Upload), openapi_extra=LABELLED_ROWS)
 async def upload_predictions(
     name: PathName,
-    options: Annotated[UploadOptions, Query()],
+    options: Annotated[StoreOptions, Query()],
     request: Request,
     response: Response,
     service: TheService,
@@ -34,6 +42,19 @@ async def upload_predictions(
     upload = await use_cases.upload(service, name, body_of(request), options)
     response.status_code = 201 if upload.version == 1 else 200
     return upload
+
+
+@router.post("/{name}/rows", summary="Append to an upload", responses=documented(404, 413), openapi_extra=LABELLED_ROWS)
+async def append_predictions(
+    name: PathName,
+    options: Annotated[LabelledOptions, Query()],
+    service: TheService,
+    _: Worker,
+    body: WholeBody,
+    once: OnceKey,
+) -> Upload:
+    """All or nothing. Columns are found as in the upload, and a row whose id it already has is left out."""
+    return await use_cases.append(service, name, body, options, once)
 
 
 @router.post(

@@ -14,10 +14,11 @@ app = typer.Typer()
 RESAMPLES = 1000
 # Up to here, that many resamples take a second or two.
 QUICK_ROWS = 50_000
+SCORING = {name: kind for name, kind in options.SCORING.items() if name not in options.UPLOAD}
 
 
 @app.command()
-@options.takes(columns=options.UPLOAD, scoring=options.SCORING)
+@options.takes(columns=options.UPLOAD, scoring=SCORING)
 def calibration(
     file: File,
     columns: Given,
@@ -43,7 +44,7 @@ def calibration(
     diagram = diagram or Path(f"{title}-reliability.png")
     format = options.image_format(diagram)
     settings = options.validated(ReportOptions, scoring)
-    data, reading = read_upload(options.source(file), options.validated(UploadOptions, columns))
+    (data, *_), _, reading = read_upload(options.source(file), options.validated(UploadOptions, columns))
     if "resamples" not in scoring and limits.resampled_rows(len(data), len(data.group_names)) <= QUICK_ROWS:
         settings.resamples = RESAMPLES
     report = local.Report(data, settings, calibrate)

@@ -5,7 +5,18 @@ import typer
 from nextpoint.cli.common import AsJson, Output, Url, connect, note
 from nextpoint.cli.predictions import options, printing, stored
 from nextpoint.cli.predictions.answers import write_answer
-from nextpoint.cli.predictions.options import FromUpload, Given, Image, Method, Name, OptionalFile, UploadName, option
+from nextpoint.cli.predictions.options import (
+    FromUpload,
+    Given,
+    Image,
+    Method,
+    Name,
+    OptionalFile,
+    Replace,
+    UploadName,
+    Version,
+    option,
+)
 
 app = typer.Typer(no_args_is_help=True, help="Repair a model's confidence.")
 
@@ -19,13 +30,21 @@ SETTINGS = {
 
 @app.command()
 @options.takes(settings=SETTINGS)
-def fit(name: Name, predictions: UploadName, settings: Given, as_json: AsJson = False, url: Url = None) -> None:
-    """Fit a calibrator on an upload, in place of any of this name."""
-    printing.output(connect(url).calibrators.fit(name, predictions, **settings).raw, as_json, printing.print_calibrator)
+def fit(
+    name: Name,
+    predictions: UploadName,
+    settings: Given,
+    replace: Replace = True,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Fit a calibrator on an upload, as a new version of any of this name."""
+    reply = connect(url).calibrators.fit(name, predictions, replace=replace, **settings)
+    printing.output(reply.raw, as_json, printing.print_calibrator)
 
 
 @app.command()
-@options.takes(columns=options.COLUMNS)
+@options.takes(columns=options.PINNED | options.COLUMNS)
 def apply(
     name: Name,
     file: OptionalFile = None,
@@ -43,9 +62,11 @@ def apply(
 
 
 @app.command()
-def evaluate(name: Name, predictions: UploadName, as_json: AsJson = False, url: Url = None) -> None:
+def evaluate(
+    name: Name, predictions: UploadName, version: Version = None, as_json: AsJson = False, url: Url = None
+) -> None:
     """Check whether a calibrator still holds on another upload."""
-    printing.output(connect(url).calibrators.evaluate(name, predictions).raw, as_json, printing.print_change)
+    printing.output(connect(url).calibrators.evaluate(name, predictions, version).raw, as_json, printing.print_change)
 
 
 @app.command()
@@ -55,4 +76,4 @@ def diagram(name: Name, output: Image, url: Url = None) -> None:
     note(f"saved {output}")
 
 
-stored.add_commands(app, "calibrators", "calibrator", ["method"], printing.print_calibrator)
+stored.add_fit_commands(app, "calibrators", "calibrator", ["method"], printing.print_calibrator)

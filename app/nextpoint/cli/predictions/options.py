@@ -25,6 +25,10 @@ def option(kind: Any, help: str, metavar: str | None = None) -> Any:
     return Annotated[kind | None, typer.Option(help=help, metavar=metavar)]
 
 
+def flag(name: str, help: str) -> Any:
+    return Annotated[bool | None, typer.Option(name, help=help)]
+
+
 def _column(help: str, kind: Any = str) -> Any:
     return option(kind, help, "COLUMN")
 
@@ -48,16 +52,25 @@ COLUMNS = {
     "lower": _column("Its lower bound."),
     "upper": _column("Its upper bound."),
     "group": _column("For results per group."),
+    "id": _column("Names each row."),
+    "weight": _column("For a known covariate shift: how much likelier the row is in use."),
+    "ignore": _column("Once for each column that must not be used.", list[str]),
     **FILE,
 }
-UPLOAD = {
+LABELLED = {
     **COLUMNS,
     "missing": option(Literal["refuse", "drop"], "What to do with incomplete rows.  [default: refuse]"),
 }
+UPLOAD = {
+    **LABELLED,
+    "multilabel": flag("--multilabel", "A row may have several classes, written as cat|dog."),
+    "level": option(float, "For regression: the coverage that the intervals claim.  [default: 0.9]"),
+}
+PINNED = {"version": option(int, "Of the fit, in place of the one in use.")}
 BINNING = {
     "bins": option(int, "[default: 15]"),
     "binning": option(Literal["equal_width", "equal_count"], "[default: equal_width]"),
-    "level": option(float, "For regression: the coverage that the intervals claim.  [default: 0.9]"),
+    "level": option(float, "For regression: the coverage that the intervals claim.  [default: the upload's, or 0.9]"),
 }
 SCORING = {**BINNING, "resamples": option(int, "For bootstrap intervals."), "seed": option(int, "[default: 0]")}
 
@@ -68,6 +81,8 @@ OptionalFile = Annotated[Path | None, typer.Argument(help=_TABLE, show_default=F
 Name = Annotated[str, typer.Argument(show_default=False)]
 UploadName = Annotated[str, typer.Argument(metavar="PREDICTIONS", help="An upload's name.", show_default=False)]
 FromUpload = Annotated[str | None, typer.Option("--predictions", help="An upload's name, in place of a file.")]
+Version = Annotated[int | None, typer.Option(help="Of the fit, in place of the one in use.")]
+Replace = Annotated[bool, typer.Option(help="Whether to go on if the name is taken.")]
 Image = Annotated[Path, typer.Option("--output", "-o", help="A .png or .svg file.", show_default=False)]
 
 _QUERY_OPTION = re.compile(rf"\b({'|'.join(UPLOAD)})=(\w*)")

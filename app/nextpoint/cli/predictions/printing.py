@@ -113,15 +113,16 @@ def print_predictor(predictor: Json) -> None:
         {
             **_identity(predictor),
             **{name: predictor[name] for name in ("score", "alpha", "rows", "rank", "threshold")},
-            "crossed": predictor["crossed"] or None,
+            **{name: predictor.get(name) or None for name in ("adapt", "remember", "abstain", "weighted", "crossed")},
             "calibrator": predictor["calibrator"] and predictor["calibrator"]["method"],
             "assumes": predictor["guarantee"]["assumes"],
         }
     )
+    unset = "no answers" if predictor.get("abstain") else "unbounded"
     _print_section(
         [predictor["conditional"], "rows", "rank", "threshold"],
         [
-            [name, each["rows"], each["rank"], "unbounded" if each["threshold"] is None else each["threshold"]]
+            [name, each["rows"], each["rank"], unset if each["threshold"] is None else each["threshold"]]
             for name, each in (predictor["thresholds"] or {}).items()
         ],
     )
@@ -138,6 +139,37 @@ def print_coverage(evaluation: Json) -> None:
             [name, part["rows"], *_rates(part["coverage"]), _rate_span(part["interval"]), _rounded(part["mean_size"])]
             for name, part in parts.items()
         ),
+    )
+
+
+def print_observed(reply: Json) -> None:
+    print_fields(
+        {
+            "observed": reply["observed"],
+            **{name: reply[name] or None for name in ("repeated", "dropped")},
+            "unknown ids": _shortened(reply["unknown"]) or None,
+            "rows so far": reply["rows"],
+            "coverage": _rates(reply["coverage"])[0],
+            "drift alarm": "ON" if reply["alarm"] else "off",
+        }
+    )
+
+
+def print_over_time(reply: Json) -> None:
+    typer.echo(shown(reply["summary"]))
+    parts = {"all": reply} if reply["rows"] else {}
+    for by in ("class", "group"):
+        parts |= {f"{by} {name}": part for name, part in (reply[f"by_{by}"] or {}).items()}
+    _print_section(
+        ["", "rows", "coverage", "95% interval", "recent", "mean_size", ""],
+        [
+            [
+                *(name, part["rows"], *_rates(part["coverage"]), _rate_span(part["interval"])),
+                *_rates(part["recent"] and part["recent"]["coverage"]),
+                *(_rounded(part["mean_size"]), "alarm" if part["alarm"] else ""),
+            ]
+            for name, part in parts.items()
+        ],
     )
 
 
@@ -185,8 +217,8 @@ def _rounded(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}"
 
 
-def _rates(*values: float) -> list[str]:
-    return [f"{value:.3f}" for value in values]
+def _rates(*values: float | None) -> list[str]:
+    return ["" if value is None else f"{value:.3f}" for value in values]
 
 
 def _rate_span(interval: Json) -> str:

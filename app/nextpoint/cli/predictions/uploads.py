@@ -6,16 +6,26 @@ import typer
 
 from nextpoint.cli.common import AsJson, Url, connect, note
 from nextpoint.cli.predictions import options, printing, stored
-from nextpoint.cli.predictions.options import File, Given, Image, Name
+from nextpoint.cli.predictions.options import File, Given, Image, Name, Replace
 
 app = typer.Typer(no_args_is_help=True, help="Upload a model's predictions, and score them.")
 
 
 @app.command()
 @options.takes(columns=options.UPLOAD)
-def upload(name: Name, file: File, columns: Given, as_json: AsJson = False, url: Url = None) -> None:
+def upload(
+    name: Name, file: File, columns: Given, replace: Replace = True, as_json: AsJson = False, url: Url = None
+) -> None:
     """Store a file of predictions and true labels, in place of any upload of this name."""
-    reply = connect(url).predictions.upload(name, options.source(file), **columns)
+    reply = connect(url).predictions.upload(name, options.source(file), replace=replace and None, **columns)
+    printing.output(reply.raw, as_json, printing.print_reading)
+
+
+@app.command()
+@options.takes(columns=options.LABELLED)
+def append(name: Name, file: File, columns: Given, as_json: AsJson = False, url: Url = None) -> None:
+    """Add rows to an upload. One whose id it already has is left out."""
+    reply = connect(url).predictions.append(name, options.source(file), **columns)
     printing.output(reply.raw, as_json, printing.print_reading)
 
 

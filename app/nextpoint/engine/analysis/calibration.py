@@ -13,8 +13,8 @@ from nextpoint.space.axes import Array
 from nextpoint.spec.predictions.scores import ReportOptions
 from nextpoint.spec.readings import Calibration, CheckedPoint, Scorecard
 from nextpoint.spec.work import Snapshot
-from nextpoint.uncertainty.data import Regression
 from nextpoint.uncertainty.regression import regression_scores
+from nextpoint_client.offline.data import Regression
 
 POINTS_SHOWN = 500
 # The scores square their inputs, and a product of two such numbers is squared too.

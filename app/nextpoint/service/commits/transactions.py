@@ -3,12 +3,13 @@
 import asyncio
 import contextvars
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from sqlalchemy import Select
 from sqlalchemy.exc import IntegrityError
 
 from nextpoint.errors import Unavailable
@@ -16,7 +17,7 @@ from nextpoint.service.commits import idempotency
 from nextpoint.service.commits.batches import settle
 from nextpoint.service.commits.idempotency import Once
 from nextpoint.spec.base import Reply
-from nextpoint.store import experiments, replies
+from nextpoint.store import experiments, lookups, replies
 from nextpoint.store.database import BUSY_SECONDS, READERS, Database, Transaction
 
 T = TypeVar("T")
@@ -67,6 +68,16 @@ class Transactions:
                 return step(tx, *arguments)
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def look_up(self, query: Select[Any], values: Mapping[str, Any]) -> lookups.Cells | None:
+        """The first row of a query by an index, of numbers and text alone, for a route that must be quick."""
+        direct = self.database.lookups
+        try:
+            if not self.database.is_postgres:
+                return direct.on_sqlite(query, values)
+            return await asyncio.get_running_loop().run_in_executor(self._readers, direct.on_postgres, query, values)
+        except lookups.Failed:
+            return await self.read(lambda tx: tx.link.execute(query, values).first())
 
     async def write(self, step: Callable[..., T], *arguments: Any, once: Once | None = None, durable: bool = True) -> T:
         """`step(tx, *arguments)`, committed. With `once`, its Reply is kept too, and a repeat raises Replay.

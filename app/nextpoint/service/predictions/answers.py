@@ -1,147 +1,86 @@
 """A stored fit applied to new rows, and the result written as JSON or CSV a block at a time."""
 
 import io
-import itertools
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from pydantic_core import to_json
 
-from nextpoint.errors import Invalid
-from nextpoint.service.predictions import arrays, parsing, plain_rows
+from nextpoint.service.predictions import arrays, memory, parsing, plain_rows
 from nextpoint.service.predictions.classes import bound
-from nextpoint.service.predictions.parsing import NewRows
-from nextpoint.service.predictions.states import Fit, FitState
-from nextpoint.spec.base import Reply
-from nextpoint.spec.predictions.calibrators import Calibrated
-from nextpoint.spec.predictions.conformal import ConformalPredictions, PredictOptions
+from nextpoint.service.predictions.fits import StoredFit
+from nextpoint.service.predictions.memory import ToKeep
+from nextpoint.spec.predictions.conformal import PredictOptions
 from nextpoint.spec.predictions.uploads import ApplyOptions, RowOptions
 from nextpoint.tables import to_csv
-from nextpoint.tables.names import listed
-from nextpoint.uncertainty import calibrators
-from nextpoint.uncertainty.conformal.predictor import Predictor
-from nextpoint.uncertainty.data import Classification, Predictions, Regression, row_blocks
+from nextpoint_client.offline.answers import entries
+from nextpoint_client.offline.data import row_blocks
+from nextpoint_client.offline.rows import NewRows
 
-Block = Callable[[slice], Any]
-
-
-class _Answer(NamedTuple):
-    reply: Reply
-    """Without the fields that have an entry per row."""
-    fields: dict[str, Block]
-    """Those fields, for JSON."""
-    columns: dict[str, Block]
-    """The same for CSV."""
+_ABOUT_FILES = frozenset(RowOptions.model_fields)
+_UNNUMBERED = "This upload was stored without its rows' numbers, and some rows were skipped. Upload it again for those."
 
 
-def if_plain(fit: Fit, body: bytes, options: ApplyOptions) -> bytes | None:
+class Call(NamedTuple):
+    fit: StoredFit
+    options: ApplyOptions
+    may_write: bool
+    """Whether the caller's role lets its answers be remembered."""
+
+
+def if_plain(call: Call, body: bytes) -> tuple[bytes, ToKeep | None] | None:
     """Quick enough for the event loop."""
-    if options.model_fields_set & RowOptions.model_fields.keys() or not (data := plain_rows.read(body, fit.state)):
+    if call.options.model_fields_set & _ABOUT_FILES or not (rows := plain_rows.read(body, call.fit.state)):
         return None
-    _write(fit, (data, np.arange(len(data)) + 1, []), options, file := io.BytesIO())
-    return file.getvalue()
+    to_keep = _write(call, rows, None, file := io.BytesIO())
+    return file.getvalue(), to_keep
 
 
-def as_bytes(fit: Fit, body: bytes, options: ApplyOptions) -> bytes:
-    _write(fit, parsing.read_new_rows(body, options, fit.state), options, file := io.BytesIO())
-    return file.getvalue()
+def as_bytes(call: Call, body: bytes) -> tuple[bytes, ToKeep | None]:
+    to_keep = _write(call, *parsing.read_new_rows(body, call.options, call.fit.state), file := io.BytesIO())
+    return file.getvalue(), to_keep
 
 
-def to_file(database_url: str, fit: Fit, body: Path, options: ApplyOptions, path: Path) -> None:
-    rows: NewRows
-    if options.predictions:
-        data = bound(arrays.load(database_url, options.predictions).data, fit.state.kind, fit.state.classes)
-        rows = data, np.arange(len(data)) + 1, []
+def to_file(database_url: str, call: Call, body: Path, path: Path) -> ToKeep | None:
+    state = call.fit.state
+    if call.options.predictions:
+        upload = arrays.load(database_url, call.options.predictions)
+        notices = [_UNNUMBERED] if upload.state.first_row is None and upload.fields["dropped"] else []
+        rows, numbers = NewRows(bound(upload.data, state.kind, state.classes), upload.ids(), notices), upload.numbers()
     else:
-        rows = parsing.read_new_rows(body, options, fit.state)
+        rows, numbers = parsing.read_new_rows(body, call.options, state)
     with path.open("wb") as file:
-        _write(fit, rows, options, file)
+        return _write(call, rows, numbers, file)
 
 
-def conformal_input(state: FitState, data: Predictions) -> tuple[Predictor, Predictions, list[str]]:
-    """The predictor, the rows as it must see them, and any notice."""
-    fitted = Predictor(state.settings, state.strata)
-    unseen = fitted.unseen_groups(data)
-    notices = [f"The fit saw no rows of the group {listed(unseen)}, so theirs are unbounded."] if unseen else []
-    return fitted, calibrators.apply(state.calibration, data) if state.calibration else data, notices
+def export(fit: StoredFit, with_scores: bool) -> bytes:
+    return to_json(fit.current.export(with_scores=with_scores))
 
 
-def _write(fit: Fit, new_rows: NewRows, options: ApplyOptions, file: IO[bytes]) -> None:
-    data, row_numbers, notices = new_rows
+def _write(call: Call, rows: NewRows, numbers: np.ndarray | None, file: IO[bytes]) -> ToKeep | None:
+    """Without `numbers`, rows go by their position."""
+    fit, options, to_keep = call.fit, call.options, None
     if isinstance(options, PredictOptions):
-        answer = _conformal(fit, data, options, notices)
+        if fit.state.settings.remember and not options.predictions:
+            to_keep = memory.to_keep(fit, rows, options, may_write=call.may_write)
+        answer = fit.current.answer(rows, options.alpha, options.p_values, options.seed)
     else:
-        answer = _calibrated(fit, data, notices)
+        answer = fit.current.answer(rows)
 
-    blocks = list(row_blocks(len(data), len(data.classes or [0])))
+    count = len(rows.data)
+    blocks = list(row_blocks(count, len(rows.data.classes or [0])))
     if options.format == "csv":
-        for rows in blocks:
-            columns = {"row": row_numbers[rows]} | {name: block(rows) for name, block in answer.columns.items()}
-            file.write(to_csv(columns, continued=rows.start > 0))
-        return
-    file.write(answer.reply.model_dump_json(exclude=set(answer.fields)).encode().removesuffix(b"}"))
+        numbers = np.arange(count) + 1 if numbers is None else numbers
+        for part in blocks:
+            columns = {"row": numbers[part]} | {name: block(part) for name, block in answer.columns.items()}
+            file.write(to_csv(columns, continued=part.start > 0))
+        return to_keep
+    file.write(to_json({name: value for name, value in answer.overall.items() if name not in answer.fields})[:-1])
     for name, block in answer.fields.items():
         file.write(b',"%s":[' % name.encode())
-        for rows in blocks:
-            values = block(rows)
-            entries = to_json(values.tolist() if isinstance(values, np.ndarray) else values, inf_nan_mode="null")
-            file.write(b"," * (rows.start > 0) + entries[1:-1])
+        for part in blocks:
+            file.write(b"," * (part.start > 0) + to_json(entries(block, part), inf_nan_mode="null")[1:-1])
         file.write(b"]")
     file.write(b"}")
-
-
-def _by_column(names: Sequence[str], matrix: np.ndarray) -> dict[str, Block]:
-    return {name: column.__getitem__ for name, column in zip(names, matrix.T, strict=True)}
-
-
-def _calibrated(fit: Fit, raw: Predictions, notices: list[str]) -> _Answer:
-    assert fit.state.calibration
-    data = calibrators.apply(fit.state.calibration, raw)
-    reply = Calibrated(version=fit.version, classes=fit.state.classes, notices=notices)
-    if isinstance(data, Regression):
-        fields: dict[str, Block] = {name: data.arrays()[name].__getitem__ for name in ("mean", "std")}
-        return _Answer(reply, fields, fields)
-    if data.kind == "top_class":
-        fields = {"confidence": data.values[:, 1].__getitem__}
-        return _Answer(reply, fields, fields)
-    columns = _by_column([f"p_{name}" for name in data.classes], data.values)
-    if data.kind == "binary":
-        del columns[f"p_{data.classes[0]}"]
-    return _Answer(
-        reply, {"probabilities": (data.values[:, 1] if data.kind == "binary" else data.values).__getitem__}, columns
-    )
-
-
-def _conformal(fit: Fit, raw: Predictions, options: PredictOptions, notices: list[str]) -> _Answer:
-    state = fit.state
-    if options.seed is not None:
-        state = state.model_copy(update={"settings": state.settings.model_copy(update={"seed": options.seed})})
-    fitted, data, more = conformal_input(state, raw)
-    reply = ConformalPredictions(version=fit.version, classes=data.classes, notices=notices + more)
-    if isinstance(data, Regression):
-        if options.p_values:
-            raise Invalid.at("p_values", detail="a regression has no classes to give them for")
-        reply.crossed, intervals = data.crossed, fitted.intervals(data)
-        ends = np.where(np.isfinite(intervals), intervals, np.nan)
-        return _Answer(reply, {"intervals": ends.__getitem__}, _by_column(["lower", "upper"], ends))
-
-    members = fitted.sets(data)
-    fields: dict[str, Block] = {"sets": lambda rows: _named(data.take(rows), members[rows])}
-    columns: dict[str, Block] = {
-        "size": lambda rows: members[rows].sum(axis=1),
-        "set": lambda rows: [" | ".join(names) for names in fields["sets"](rows)],
-    }
-    if fit.scores is not None:
-        p_values = fitted.p_values(data, np.frombuffer(fit.scores, "<f8"))
-        fields["p_values"] = p_values.__getitem__
-        columns |= _by_column([f"p_value_{name}" for name in data.classes], p_values)
-    return _Answer(reply, fields, columns)
-
-
-def _named(data: Classification, members: np.ndarray) -> list[list[str]]:
-    rows, places = np.nonzero(members)
-    order = np.lexsort((-data.values[rows, places], rows))
-    names = [data.classes[place] for place in places[order].tolist()]
-    return [names[start:end] for start, end in itertools.pairwise([0, *members.sum(axis=1).cumsum().tolist()])]
+    return to_keep

@@ -1,13 +1,15 @@
 """Arrays in the database. They are written a chunk at a time, so that SQLite's one writer stays free."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import delete, func, insert, select, update
 
-from nextpoint.errors import Unavailable
+from nextpoint.errors import Conflict, Invalid, NotFound, Unavailable
+from nextpoint.service.commits.idempotency import Replay
 from nextpoint.store.database import Transaction
 from nextpoint.store.predictions import BlobRow, ChunkRow
 
@@ -21,8 +23,19 @@ Run = Callable[..., Awaitable[Any]]
 """A service's `read` or `write`."""
 
 
-async def store(write: Run, path: Path) -> int:
-    """The new blob's id. It is not flushed: the transaction that `hold`s it does that for all."""
+@asynccontextmanager
+async def stored(write: Run, path: Path) -> AsyncIterator[int]:
+    """A new blob's id, for a transaction to `hold`. If that is refused, the blob does not wait to expire."""
+    blob_id = await _store(write, path)
+    try:
+        yield blob_id
+    except (Conflict, Invalid, NotFound, Replay):
+        await write(release, blob_id, durable=False)
+        raise
+
+
+async def _store(write: Run, path: Path) -> int:
+    """It is not flushed: the transaction that `hold`s it does that for all."""
     blob_id = await write(_begin, path.stat().st_size, durable=False)
     with path.open("rb") as file:
         while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):

@@ -4,22 +4,23 @@ from nextpoint.service.predictions import arrays
 from nextpoint.service.predictions.arrays import Loaded
 from nextpoint.service.predictions.catalogue import Draft
 from nextpoint.service.predictions.classes import bound
-from nextpoint.service.predictions.states import Fit, FitState
+from nextpoint.service.predictions.fits import StoredFit
+from nextpoint.service.predictions.states import FitState
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorEvaluation, CalibratorRequest
 from nextpoint.uncertainty import calibrators
-from nextpoint.uncertainty.data import Predictions
 from nextpoint.uncertainty.report import calibration_error, change_in_words, report
+from nextpoint_client.offline.data import Predictions
 
 SAME_ROWS = "These are the rows that it was fitted on, so the result flatters it."
 
 
 def fit(database_url: str, request: CalibratorRequest) -> Draft:
-    data, upload, source = arrays.load(database_url, request.predictions)
+    data, upload, source, *_ = arrays.load(database_url, request.predictions)
     fitted = calibrators.fit_and_score(data, request, request.seed)
     state = FitState(
         kind=data.kind,
         classes=fitted.classes,
-        columns={role: names for role, names in upload.columns.items() if role != "group"},
+        columns={role: names for role, names in upload.columns.items() if role not in ("group", "weight")},
         fingerprint=upload.fingerprint,
         calibration=Calibration(method=fitted.method, parameters=fitted.parameters),
         calibration_error=calibration_error(fitted.after),
@@ -34,7 +35,7 @@ def before_and_after(upload: Loaded, state: FitState) -> tuple[Predictions, Pred
     return calibrators.uncalibrated(data), calibrators.apply(state.calibration, data)
 
 
-def evaluate(database_url: str, fit: Fit, name: str) -> CalibratorEvaluation:
+def evaluate(database_url: str, fit: StoredFit, name: str) -> CalibratorEvaluation:
     upload = arrays.load(database_url, name)
     before, after = map(report, before_and_after(upload, fit.state))
     assert after.noise

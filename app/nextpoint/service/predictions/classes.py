@@ -13,7 +13,7 @@ from nextpoint.errors import Invalid, TooLarge
 from nextpoint.spec import limits
 from nextpoint.spec.predictions.uploads import Kind
 from nextpoint.tables.names import fold, listed, plain_label, quoted
-from nextpoint.uncertainty.data import Classification, Predictions
+from nextpoint_client.offline.data import Classification, Predictions
 
 _OPPOSITES = {"1": "0", "0": "1", "true": "false", "false": "true"}
 
@@ -98,9 +98,7 @@ def bound(data: Predictions, kind: Kind, classes: list[str] | None) -> Predictio
         extra = [name for name, place in zip(data.classes, places, strict=True) if place < 0]
         faults = [f"{listed(names)} {why}" for names, why in ((missing, "missing"), (extra, "unknown")) if names]
         raise Invalid(f"The fit's classes are {listed(classes)}; these rows have {' and '.join(faults) or 'others'}.")
-    labels = None if data.labels is None else places[data.labels]
-    values = data.values.T[np.argsort(places)].T
-    return replace(data, values=values, labels=labels, classes=classes, kind=kind)  # type: ignore[arg-type]
+    return replace(data.in_order(places, classes), kind=kind)  # type: ignore[arg-type]
 
 
 def agreement(labels: list[str], predicted: list[str]) -> tuple[np.ndarray, np.ndarray, list[str]]:

@@ -1,12 +1,16 @@
 """Which column holds what, where the options do not say."""
 
 import contextlib
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from nextpoint.errors import Invalid
+from nextpoint.service.predictions import multilabel
 from nextpoint.service.predictions.classes import classes_of_columns
 from nextpoint.spec.predictions.uploads import Columns
 from nextpoint.tables import Column, Table, fold
@@ -27,6 +31,9 @@ _USUAL_NAMES = {
     "group": ("group", "groups"),
 }  # fmt: skip
 _ALL_USUAL_NAMES = {name for names in _USUAL_NAMES.values() for name in names}
+_ROLES = {*_USUAL_NAMES, "id", "weight"}
+_USUAL_IDS = ("id", "ids")
+_LIKE_AN_ID = re.compile(r"(^|[\W_])(?i:ids?|index|row|key|uuid)$|[a-z]I[dD]$")
 _ARRAY_KEYS = ("labels", "probabilities", "logits", "confidence", "mean", "lower")
 # Each is one way for a file to give a model's outputs.
 _FORMS = (
@@ -61,40 +68,66 @@ def header_hints(choice: Choice) -> list[str]:
 
 
 def column_names(choice: Choice) -> list[str]:
-    values = [value for role, value in choice.items() if role in _USUAL_NAMES]
+    values = [value for role, value in choice.items() if role in _ROLES]
     return [name for value in values for name in (value if isinstance(value, list) else [value])]
 
 
-def for_upload(table: Table, given: Choice) -> Choice:
-    choice = _usual(table, "label", "group", taken=given) | given
+def drop_ignored(table: Table, given: Choice, fitted: Choice) -> Table:
+    """Without the columns that `ignore` names. Those that the fit's upload ignored go too, unless they are named."""
+    named = set(map(table.find, column_names(given)))
+    ignored = set(map(table.column, given.get("ignore", ())))
+    if both := [column.name for column in ignored if column in named]:
+        raise Invalid.at("ignore", detail=f"the column {listed(both)} is also named for a use")
+    ignored |= {column for name in fitted.get("ignore", ()) if (column := table.find(name)) and column not in named}
+    if len(ignored) == len(table.columns):
+        raise Invalid.at("ignore", detail="leaves no column")
+    return replace(table, columns=[column for column in table.columns if column not in ignored]) if ignored else table
+
+
+def for_upload(table: Table, given: Choice, is_multilabel: bool) -> Choice:
+    choice = _usual(table, "label", "group", taken=given) | _weights(table, given) | given
     if "label" not in choice:
         choice["label"] = _only_possible_label(table, choice)
-    if not _OUTPUTS & choice.keys():
-        if not (labels := table.distinct(table.column(choice["label"]))[0]):
+    column = table.column(choice["label"])
+    if is_multilabel or column.holds_lists:
+        choice["multilabel"] = "true"
+    if is_inferred := not has_outputs(choice):
+        labels = multilabel.names_in(table, column) if "multilabel" in choice else table.distinct(column)[0]
+        if not labels:
             raise Invalid(f"Column {quoted(choice['label'])} has no values.")
         choice |= _as_top_class(table, choice, _outputs(table, choice, labels), labels)
-        if unused := _unused(table, choice):
-            table.notices.append(f"Columns that were not used: {listed(unused)}.")
+    choice |= _id(table, choice, {})
+    if is_inferred and (unused := _unused(table, choice)):
+        table.notices.append(f"Columns that were not used: {listed(unused)}.")
     return _checked(table, choice, given)
 
 
-def for_new_rows(table: Table, given: Choice, fitted: Choice, classes: list[str] | None) -> Choice:
+def for_new_rows(
+    table: Table, given: Choice, fitted: Choice, classes: list[str] | None, *, may_lack_outputs: bool = False
+) -> Choice:
     """Without options, rows are read as the fit's upload was if they have its columns, and otherwise by name."""
-    choice = _usual(table, "label", "group", taken=given)
-    choice |= {role: fitted[role] for role in ("label", "group") if role in fitted and table.find(fitted[role])}
+    choice = _usual(table, "label", "group", taken=given) | _weights(table, given)
+    kept = ("label", "group", "weight")
+    choice |= {role: fitted[role] for role in kept if role in fitted and table.find(fitted[role])}
     choice |= given
     if table.sent_as_arrays and any(name in _ARRAY_KEYS and name != "labels" for name in table.names):
-        fitted = {}
-    if not _OUTPUTS & choice.keys():
+        fitted = {role: value for role, value in fitted.items() if role not in _OUTPUTS}
+    if not has_outputs(choice):
         outputs = {role: value for role, value in fitted.items() if role in _OUTPUTS and _present(table, role, value)}
         whole = any(role in outputs for role in _OUTPUTS - {"predicted", "std", "lower", "upper"})
-        choice |= outputs if whole or {"lower", "upper"} <= outputs.keys() else _outputs(table, choice, classes)
-    return _checked(table, choice, given)
+        others = choice | _id(table, choice, fitted) if may_lack_outputs else choice
+        with contextlib.suppress(*[Invalid] * may_lack_outputs):
+            choice |= outputs if whole or {"lower", "upper"} <= outputs.keys() else _outputs(table, others, classes)
+    return _checked(table, choice | _id(table, choice, fitted), given)
+
+
+def has_outputs(choice: Choice) -> bool:
+    return bool(_OUTPUTS & choice.keys())
 
 
 def with_prefix(table: Table, prefix: str, choice: Choice) -> dict[str, Column]:
     """The columns that start so, by the rest of their names."""
-    others = {table.find(choice[role]) for role in ("label", "group") if role in choice}
+    others = {table.find(choice[role]) for role in ("label", "group", "id", "weight") if role in choice}
     # tidymodels writes the predicted class as `.pred_class`, beside `.pred_cat` and `.pred_dog`.
     if (predicted := table.find(f"{prefix}class")) and not table.holds_numbers(predicted):
         others.add(predicted)
@@ -127,15 +160,38 @@ def _usual(table: Table, *roles: str, taken: Choice) -> Choice:
     return found
 
 
+def _weights(table: Table, given: Choice) -> Choice:
+    """In a file, a column called weight is more often a measurement."""
+    is_sent = (table.sent_as_arrays or table.format == "npz") and "weights" in table.names
+    return {"weight": "weights"} if is_sent and "weights" not in column_names(given) else {}
+
+
+def _id(table: Table, choice: Choice, fitted: Choice) -> Choice:
+    """Chosen last, among the columns that are left, since `id` may also be a class."""
+    if "id" not in choice:
+        unused = set(_unused(table, choice))
+        for usual in filter(None, [fitted.get("id"), *_USUAL_IDS]):
+            found = [column for column in table.columns if column.name in unused and fold(column.name) == fold(usual)]
+            if len(found) == 1 and not pa.types.is_nested(found[0].values.type):
+                return {"id": found[0].name}
+    return {}
+
+
 def _only_possible_label(table: Table, choice: Choice) -> str:
     used = {fold(name) for name in column_names(choice)} | _ALL_USUAL_NAMES
     rest = [column for column in table.columns if fold(column.name) not in used and not column.holds_lists]
-    if len(rest) > 1:
+    if len(rest) > 1 or any(_is_like_an_id(table, column) for column in rest):
         rest = [column for column in rest if not table.holds_numbers(column)]
         rest = [column for column in rest if all(map(table.find, table.distinct(column)[0][:_FEW_LABELS]))]
     if len(rest) != 1:
         raise Invalid(f"Name the column of true values with label=. The file's columns are {listed(table.names)}.")
     return rest[0].name
+
+
+def _is_like_an_id(table: Table, column: Column) -> bool:
+    """A column such as `class_id` has such a name too, but repeats itself."""
+    is_named_so = bool(_LIKE_AN_ID.search(column.name))
+    return fold(column.name) in _USUAL_IDS or (is_named_so and len(table.distinct(column)[0]) == len(table))
 
 
 def _outputs(table: Table, choice: Choice, labels: list[str] | None) -> Choice:

@@ -13,8 +13,8 @@ from nextpoint.spec.predictions.scores import ReportOptions
 from nextpoint.tables import read_table
 from nextpoint.tables.names import listed
 from nextpoint.uncertainty import calibrators
-from nextpoint.uncertainty.data import Predictions
 from nextpoint.uncertainty.report import report
+from nextpoint_client.offline.data import Predictions
 
 
 class Report:

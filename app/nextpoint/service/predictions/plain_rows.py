@@ -1,55 +1,45 @@
-"""A short cut for the body that services send most: JSON arrays in the fitted order, with nothing to remark on."""
+"""A short cut for the body that services send most: JSON arrays, with nothing to remark on."""
 
+import re
 from typing import Any
 
-import numpy as np
 from pydantic_core import from_json
 
+from nextpoint.errors import Invalid
 from nextpoint.service.predictions.states import FitState
-from nextpoint.spec.predictions import limits
-from nextpoint.uncertainty.data import Classification, Predictions, Regression, two_columns
+from nextpoint.spec import limits
+from nextpoint.tables.cells import MISSING_WORDS
+from nextpoint.tables.names import fold, tidy
+from nextpoint_client.offline.rows import NewRows, read_arrays
 
-EXACT_SUM = 1e-6
-"""A row of probabilities that adds up to within this of 1 is left as it is."""
-
-_REGRESSIONS = ({"mean"}, {"mean", "std"}, {"lower", "upper"}, {"mean", "lower", "upper"})
+_NUMBERS = frozenset(("probabilities", "logits", "confidence", "mean", "std", "lower", "upper", "weights"))
+_PLAIN_NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{limits.LABEL - 1}}}")
 
 
-def read(body: bytes, fit: FitState) -> Predictions | None:
+def read(body: bytes, fit: FitState) -> NewRows | None:
     """None for any other body. The general reader takes those, and words every error."""
     try:
         fields = from_json(body)
-        if fields.get("classes") == fit.classes:
-            fields.pop("classes", None)
-        arrays = {name: _numbers(values, fit.kind == "multiclass") for name, values in fields.items()}
-    except (ValueError, TypeError, AttributeError, OverflowError):
+        if not all(type(values) is list and _is_plain(name, values, fit) for name, values in fields.items()):
+            return None
+        rows = read_arrays(fields, fit.kind, fit.classes)
+    except (ValueError, TypeError, AttributeError, Invalid):
         return None
-    return _regression(arrays) if fit.kind == "regression" else _classification(arrays, fit)
+    return None if rows.notices else rows
 
 
-def _numbers(values: Any, by_class: bool) -> np.ndarray:
-    kinds = {type(x) for row in (values if by_class else [values]) for x in row}
-    array = np.array(values, float, order="F")
-    if not (kinds <= {int, float} and np.abs(array).max() <= limits.MAGNITUDE):
-        raise ValueError("not plain numbers")
-    return array
-
-
-def _regression(arrays: dict[str, Any]) -> Regression | None:
-    if set(arrays) not in _REGRESSIONS or len(set(map(len, arrays.values()))) > 1:
-        return None
-    data = Regression(**arrays)
-    return None if data.crossed or (data.std is not None and data.std.min() < 1 / limits.MAGNITUDE) else data
-
-
-def _classification(arrays: dict[str, np.ndarray], fit: FitState) -> Classification | None:
-    if fit.kind == "binary" and fit.classes and list(arrays) == ["probabilities"]:
-        values, are_logits = two_columns(arrays["probabilities"]), False
-    elif fit.kind == "multiclass" and fit.classes and list(arrays) in (["probabilities"], ["logits"]):
-        values, are_logits = next(iter(arrays.values())), "logits" in arrays
-    else:
-        return None
-    are_exact = values.min() >= 0 and values.max() <= 1 and np.abs(values.sum(axis=1) - 1).max() <= EXACT_SUM
-    if values.shape[1] != len(fit.classes) or not (are_logits or are_exact):
-        return None
-    return Classification(values=values, classes=fit.classes, are_logits=are_logits, kind=fit.kind)
+def _is_plain(name: str, values: list[Any], fit: FitState) -> bool:
+    kinds = set(map(type, values))
+    if name in _NUMBERS:
+        if kinds == {list}:
+            kinds = {type(x) for row in values for x in row}
+        return kinds <= {int, float}
+    if name == "ids":
+        if kinds == {int}:
+            return min(values) >= -(2**63) and max(values) < 2**63
+        return kinds == {str} and all(each and each == tidy(each) for each in values)
+    if name == "groups" and kinds == {str}:
+        names = set(values)
+        is_spelled_plainly = all(_PLAIN_NAME.fullmatch(each) and each.lower() not in MISSING_WORDS for each in names)
+        return is_spelled_plainly and len(set(map(fold, names))) == len(names) <= len(fit.strata) + 10
+    return name == "classes" and values == fit.classes

@@ -1,7 +1,6 @@
 """What is stored so that an upload or a fit can be used. These are stored formats: add fields only with defaults."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,7 +17,9 @@ class ArrayLayout(BaseModel):
     shape: list[int]
 
 
-class _State(BaseModel):
+class Layout(BaseModel):
+    """What more rows must be like."""
+
     kind: Kind
     classes: list[str] | None
     columns: dict[str, str | list[str]]
@@ -27,26 +28,26 @@ class _State(BaseModel):
     """Of the upload's rows."""
 
 
-class UploadState(_State):
+class UploadState(Layout):
     are_logits: bool
     group_names: list[str]
     arrays: dict[str, ArrayLayout]
+    first_row: int | None = None
+    """Its number in the file. None for an upload of the first release, which kept no numbers."""
 
 
-class FitState(_State):
-    """A conformal predictor's blob holds its scores, as little-endian doubles."""
+class FitState(Layout):
+    """A conformal predictor's blob holds its scores, and then any totals, as little-endian doubles."""
 
     calibration: Calibration | None
     calibration_error: float = 0
     """A calibrator's, cross-validated."""
     settings: ConformalSettings = ConformalSettings()
     strata: dict[str, Threshold] = {}
-
-
-class Fit(NamedTuple):
-    version: int
-    state: FitState
-    scores: bytearray | None
+    lengths: list[int] = []
+    """How many scores each stratum has, where the blob has totals. Otherwise each has one for each row."""
+    weighted: bool = False
+    effective_rows: dict[str, int] = {}
 
 
 parse_fit = lru_cache(maxsize=64)(FitState.model_validate_json)

@@ -3,12 +3,15 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from nextpoint.errors import Conflict
 from nextpoint.service.context import Service
 from nextpoint.service.insights import integrals, readings
-from nextpoint.service.predictions import use_cases
+from nextpoint.service.predictions import serving, use_cases
+from nextpoint.service.predictions.catalogue import CONFORMAL
+from nextpoint.service.scopes import EVERY_NAME
 from nextpoint.service.views import cuts
 from nextpoint.service.views.status import model_version
-from nextpoint.spec.charts import ChartFormat, ChartName, ChartOptions
+from nextpoint.spec.charts import ChartFormat, ChartName, ChartOptions, CoverageOptions
 from nextpoint.store import experiments
 
 OPTIMUM_SAMPLES = 512
@@ -35,6 +38,15 @@ async def draw(service: Service, name: str, chart: ChartName, options: ChartOpti
     return await service.view_lane.run("drawing:of_experiment", name, chart, options, format, *found)
 
 
-async def draw_coverage(service: Service, name: str, upload: str, width: int, format: ChartFormat) -> bytes:
-    evaluation = await use_cases.evaluate_conformal(service, name, upload)
-    return await service.view_lane.run("drawing:of_coverage", evaluation, f"{name} on {upload}", width, format)
+async def draw_coverage(service: Service, name: str, options: CoverageOptions, format: ChartFormat) -> bytes:
+    if options.predictions:
+        evaluation = await use_cases.evaluate_conformal(service, name, options.predictions, options.version)
+        title = f"{name} on {options.predictions}"
+        return await service.view_lane.run("drawing:of_coverage", evaluation, title, options.width, format)
+    found = await serving.coverage(service, name, options.version)
+    if found.coverage is None:
+        raise Conflict(f"There is nothing to draw. {found.summary}")
+    fit = await service.read(CONFORMAL.read_version, name, EVERY_NAME, found.version)
+    size = "Mean width" if fit.kind == "regression" else "Share answered" if fit.abstain else "Mean size of a set"
+    title = f"{name}, version {found.version}"
+    return await service.view_lane.run("drawing:of_observed", found, size, title, options.width, format)

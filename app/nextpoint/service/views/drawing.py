@@ -7,10 +7,12 @@ import altair as alt
 from pydantic_core import to_json
 
 from nextpoint.charts.coverage import coverage
+from nextpoint.charts.monitoring import over_time
 from nextpoint.charts.rendering import render, specification
 from nextpoint.service.views import stories
 from nextpoint.spec.charts import ChartFormat, ChartName, ChartOptions
 from nextpoint.spec.predictions.conformal import ConformalEvaluation
+from nextpoint.spec.predictions.monitoring import CoverageOverTime
 
 # Altair otherwise checks each part against the schema as it is made, which takes longer than drawing. Tests check.
 alt.utils.schemapi.disable_debug_mode()
@@ -35,6 +37,10 @@ def of_experiment(
 
 def of_coverage(_: str, evaluation: ConformalEvaluation, title: str, width: int, format: ChartFormat) -> bytes:
     return _drawn(coverage(evaluation, title, width), format)
+
+
+def of_observed(_: str, found: CoverageOverTime, size: str, title: str, width: int, format: ChartFormat) -> bytes:
+    return _drawn(over_time(found, size, title, width), format)
 
 
 def warm_up(_: str) -> None:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from nextpoint.spec.base import WHOLE, Input, Natural, Number, Page, Reply, examples
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.scores import Scores
-from nextpoint.spec.predictions.uploads import Kind, OnUpload, Source, Stored
+from nextpoint.spec.predictions.uploads import Kind, OnUpload, RowId, Source, Stored
 
 Method = Literal["temperature", "platt", "histogram", "isotonic", "label_smoothing", "variance_scaling"]
 Parameters = dict[str, float | list[float] | list[list[float]]]
@@ -77,6 +77,7 @@ class Calibrated(Reply):
     """Row for row, the fields that suit the calibrator's kind; the others are null."""
 
     version: int
+    ids: list[RowId] | None = None
     classes: list[str] | None = None
     probabilities: list[list[float]] | list[float] | None = None
     """In the order of `classes`. For `binary`, one number per row: the positive class's."""

@@ -1,21 +1,29 @@
 """Conformal predictors: sets and intervals that hold the truth at a chosen rate."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from nextpoint.spec import limits as general_limits
-from nextpoint.spec.base import Flag, Input, Name, Natural, Number, Page, Probability, Reply, examples
+from nextpoint.spec.base import WHOLE, Flag, Input, Name, Natural, Number, Page, Probability, Reply, examples
+from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorSettings
 from nextpoint.spec.predictions.scores import Interval
-from nextpoint.spec.predictions.uploads import ApplyOptions, Kind, OnUpload, Source, Stored
+from nextpoint.spec.predictions.uploads import ApplyOptions, Kind, OnUpload, RowId, Source, Stored
 
 Score = Literal["lac", "aps", "raps", "absolute", "normalized", "cqr"]
 
 
+class Memory(Input):
+    seconds: Annotated[Number, Field(gt=0, le=limits.REMEMBERED_SECONDS)] = 30 * 86_400
+    """How long an id is kept."""
+    rows: Annotated[int, Field(strict=True, ge=1, le=limits.REMEMBERED_ROWS), WHOLE] = 1_000_000
+    """How many of the latest are kept."""
+
+
 class ConformalSettings(Input):
     alpha: Annotated[Number, Field(ge=1e-9, lt=1)] = 0.1
-    """The share of misses allowed."""
+    """The share of misses allowed: of rows; under `multilabel`, of a row's labels; with `abstain`, of answers."""
     score: Score | None = None
     """By default `lac` for classes; `absolute` for regression, or `cqr` where there is no mean."""
     conditional: Literal["class", "group"] | None = None
@@ -27,6 +35,21 @@ class ConformalSettings(Input):
     free_classes: Natural = 1
     seed: Natural = 0
     """Of `aps`, `raps` and the split."""
+    adapt: Flag = False
+    """The threshold follows the labels that `observe` gets."""
+    remember: Flag | Memory = False
+    """Keep the answers for rows that have an id, so that their labels can be observed alone."""
+    abstain: Flag = False
+    """Answer with the most probable class, or with none where that would make more than `alpha` of answers wrong."""
+    confidence: Probability = 0.9
+    """For `abstain`: the chance that its bound holds."""
+
+    @property
+    def memory(self) -> Memory | None:
+        return Memory() if self.remember is True else self.remember or None
+
+    def for_answers(self) -> dict[str, Any]:
+        return self.model_dump(include=set(ConformalSettings.model_fields) - {"adapt", "remember"})
 
 
 class SplitCalibrator(CalibratorSettings):
@@ -43,10 +66,10 @@ class ConformalRequest(ConformalSettings, OnUpload):
 
 class Threshold(Reply):
     rows: int
-    rank: int
-    """ceil((rows + 1)(1 - alpha))."""
+    rank: int | None
+    """ceil((rows + 1)(1 - alpha)). Null with weights, `abstain` or multilabel rows, which go by other rules."""
     threshold: float | None
-    """The score of that rank. Null when the rank exceeds the rows."""
+    """The score of that rank. Null when the rank exceeds the rows. With weights, for a row of the mean weight."""
 
 
 class Guarantee(Interval):
@@ -63,8 +86,12 @@ class ConformalSummary(Stored):
     rows: int
     """That set the threshold."""
     bounded: bool
-    """False when there are too few rows for `alpha`: sets then hold every class, and intervals have no ends."""
+    """False when there are too few rows for `alpha`: sets then hold every class, and intervals have no ends.
+    With `abstain`, no row is then answered."""
     summary: str
+    adapt: bool = False
+    remember: Memory | None = None
+    abstain: bool = False
 
 
 class ConformalPredictor(ConformalSummary):
@@ -73,11 +100,14 @@ class ConformalPredictor(ConformalSummary):
     penalty: float
     free_classes: int
     seed: int
+    confidence: float = 0.9
+    weighted: bool = False
+    """Whether the rows had weights. New rows then need theirs."""
     classes: list[str] | None
     rank: int | None
     """Null when `conditional`; see `thresholds`."""
     threshold: float | None
-    """Null when not bounded, or when `conditional`."""
+    """As fitted, also under `adapt`. Null when not bounded, or when `conditional`."""
     thresholds: dict[str, Threshold] | None
     """By class or group, when `conditional`."""
     rows_needed: int
@@ -94,6 +124,8 @@ class ConformalPage(Page):
 
 
 class PredictOptions(ApplyOptions):
+    alpha: float | None = Field(None, ge=1e-9, lt=1)
+    """In place of the fit's."""
     p_values: bool = False
     """Add each class's conformal p-value. A set holds the classes whose p-value exceeds `alpha`."""
     seed: int | None = Field(None, ge=0, le=general_limits.INTEGER)
@@ -102,8 +134,12 @@ class PredictOptions(ApplyOptions):
 
 class ConformalPredictions(Reply):
     version: int
+    alpha: float
+    ids: list[RowId] | None = None
     sets: list[list[str]] | None = None
     """Most probable class first."""
+    answered: list[bool] | None = None
+    """With `abstain`: whether the set holds a class."""
     intervals: list[list[float | None]] | None = None
     """[lower, upper], both null when unbounded."""
     classes: list[str] | None = None
@@ -116,10 +152,11 @@ class ConformalPredictions(Reply):
 class Coverage(Reply):
     rows: int
     coverage: float
+    """Under `multilabel`, the mean share of a row's labels. With `abstain`, of the answered rows; 1 with none."""
     interval: Interval
     """The exact 95% interval of `coverage`."""
     mean_size: float | None
-    """Classes in a set, or the width of an interval. Null when any is unbounded."""
+    """Classes in a set, or the width of an interval. Null when any is unbounded. With `abstain`, the share answered."""
 
 
 class ConformalEvaluation(Coverage):

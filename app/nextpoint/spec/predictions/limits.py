@@ -1,6 +1,7 @@
 """Bounds on files and on the work done with them, each well above real use. docs/files.md lists them."""
 
 from nextpoint.errors import Invalid
+from nextpoint_client.offline import MAGNITUDE as MAGNITUDE
 
 FILE_BYTES = 2**30
 DECOMPRESSED_BYTES = 2**30
@@ -17,8 +18,14 @@ RESAMPLES = 100_000
 RESAMPLED_VALUES = 1_000_000_000
 """Rows times resamples."""
 BOOTSTRAP_VALUES = 1_000_000
-# Keeps a squared error over a squared standard deviation inside a float.
-MAGNITUDE = 1e50
+VERSIONS = 100
+"""Of a fit, that are kept besides the one in use."""
+# Labels, or answers to remember, are stored in one transaction.
+OBSERVED_BYTES = 2**27
+OBSERVED_ROWS = 200_000
+OBSERVED_CELLS = 10_000_000
+REMEMBERED_ROWS = 100_000_000
+REMEMBERED_SECONDS = 10 * 365 * 86_400
 ROWS_PER_CALL = 1_000
 """A resample of fewer rows costs as much as one of this many."""
 

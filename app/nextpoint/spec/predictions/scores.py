@@ -16,8 +16,9 @@ class ScoreOptions(Input):
     bins: int = Field(15, ge=1, le=limits.BINS)
     binning: Binning = "equal_width"
     """Bins are (low, high], with 0 in the first. Equal confidences always share a bin."""
-    level: float = Field(0.9, gt=0, lt=1)
-    """For regression: the coverage that `lower` and `upper` claim, or at which to score intervals from `std`."""
+    level: float | None = Field(None, gt=0, lt=1)
+    """For regression: the coverage that `lower` and `upper` claim, or at which to score intervals from `std`.
+    By default the upload's `level`, or else 0.9."""
 
 
 class ReportOptions(ScoreOptions):

@@ -3,14 +3,19 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
+from nextpoint.spec import limits as general_limits
 from nextpoint.spec.base import Input, Label, Name, Page, Reply, examples
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.files import FileOptions, Format
+from nextpoint.spec.predictions.suits import Suits, suits
 
-Kind = Literal["multiclass", "binary", "top_class", "regression"]
-"""`multiclass` has a column per class, even if there are two; `binary` has the positive class's alone."""
+Kind = Literal["multiclass", "binary", "top_class", "regression", "multilabel"]
+"""`multiclass` has a column per class, even if there are two; `binary` has the positive class's alone. Under
+`multilabel` a row may have any number of the classes."""
+RowId = int | str | None
+"""As it was sent. Null for a blank."""
 
 ColumnNames = Annotated[list[Label], Field(max_length=limits.CLASSES)]
 
@@ -38,18 +43,38 @@ class Columns(Input):
     upper: Label | None = None
     group: Label | None = None
     """For results per group."""
+    id: Label | None = None
+    """Names each row. Ids come back in replies and downloads, and tie a late label to its answer."""
+    weight: Label | None = None
+    """For a conformal predictor under a known covariate shift: how much likelier the row's input is in use."""
+    ignore: ColumnNames = []
+    """Once for each column that must not be taken for anything."""
 
 
 class RowOptions(Columns, FileOptions):
     pass
 
 
-class UploadOptions(RowOptions):
+class LabelledOptions(RowOptions):
     missing: Literal["refuse", "drop"] = "refuse"
     """What to do about rows with a blank or NaN in a column that is used."""
 
 
+class UploadOptions(LabelledOptions):
+    multilabel: bool = False
+    """A row may have several classes, written as `cat|dog`. Labels that are lists need no option."""
+    level: float | None = Field(None, gt=0, lt=1)
+    """For regression: the coverage that `lower` and `upper` claim. Scores and diagrams then judge them by it."""
+
+
+class StoreOptions(UploadOptions):
+    replace: bool = True
+    """With false, a name that is taken gets 409."""
+
+
 class ApplyOptions(RowOptions):
+    version: int | None = Field(None, ge=1, le=general_limits.INTEGER)
+    """Of the fit, in place of the one in use."""
     predictions: Name | None = None
     """An upload whose rows to use, in place of a body."""
     format: Literal["json", "csv"] = "json"
@@ -69,6 +94,8 @@ class Reading(Reply):
     groups: list[str] | None
     columns: dict[str, str | list[str]]
     """The options that give this reading, whether they were sent or inferred."""
+    level: float | None = None
+    """The coverage that the bounds claim, if it was stated."""
     notices: list[str]
 
 
@@ -76,13 +103,16 @@ class Stored(Reply):
     name: str
     uid: str
     version: int
-    """1 at first, and one more each time the name is replaced."""
+    """1 at first, and higher each time the name is replaced or appended to. A rollback returns to an earlier one."""
     created_at: datetime
     updated_at: datetime
 
 
 class Upload(Reading, Stored):
-    pass
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def suits(self) -> Suits:
+        return suits(self.kind, self.columns)
 
 
 class UploadPage(Page):

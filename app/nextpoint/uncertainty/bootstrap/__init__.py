@@ -12,7 +12,7 @@ from nextpoint.uncertainty.bootstrap.credible import credible_interval
 from nextpoint.uncertainty.bootstrap.families import FAMILIES, fit_family
 from nextpoint.uncertainty.bootstrap.resampling import Draw
 from nextpoint.uncertainty.bootstrap.statistics import Statistic
-from nextpoint.uncertainty.data import Predictions
+from nextpoint_client.offline.data import Predictions
 
 # docs/benchmarks/predictions.md gives the coverage on either side of this.
 FEW_ROWS = 30

@@ -10,7 +10,7 @@ from nextpoint.spec.predictions.scores import ScoreOptions
 from nextpoint.uncertainty import classification, regression
 from nextpoint.uncertainty.binning import Binned
 from nextpoint.uncertainty.bootstrap.families import fit_family
-from nextpoint.uncertainty.data import Classification, Predictions
+from nextpoint_client.offline.data import Classification, Predictions
 
 Statistic = Callable[[np.ndarray], np.ndarray]
 """From variables by resamples by rows, to outputs by resamples."""
@@ -36,6 +36,8 @@ def score_difference(
     first: Predictions, second: Predictions, score: ComparedScore | None
 ) -> tuple[np.ndarray, Statistic]:
     """The variables to resample, and the first model's score less the second's as a statistic of them."""
+    if "multilabel" in (first.kind, second.kind):
+        raise Invalid.at("predictions", detail="multilabel uploads cannot be compared")
     if len(first) < 2 or first.kind != second.kind or len(first) != len(second) or not _same_truth(first, second):
         raise Invalid.at(
             "predictions",
@@ -70,7 +72,7 @@ def _variables(data: Predictions, score: str) -> np.ndarray:
         binned = Binned(*pair, _DEFAULTS.bins, _DEFAULTS.binning)
         parts["ece"] = np.array([binned.index, binned.gap])
     else:
-        parts = regression.by_row(data, _DEFAULTS.level)
+        parts = regression.by_row(data, data.level or regression.USUAL_LEVEL)
     if score not in parts:
         raise Invalid.at("score", detail=f"these {data.kind} predictions have no {score}")
     return parts[score]

@@ -1,43 +1,37 @@
-"""Fitting, choosing and applying calibrators. A new method is a module with `fit` and `apply`, and a line below."""
+"""Fitting and choosing calibrators. A new method is a module with `fit`, a line below, and its map in the client."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nextpoint.errors import Invalid
 from nextpoint.spec.predictions.calibrators import Calibration, CalibratorFit, CalibratorSettings, Method, Parameters
 from nextpoint.spec.predictions.scores import ReportOptions
+from nextpoint.spec.predictions.suits import KINDS_OF_METHOD
 from nextpoint.uncertainty import regression
 from nextpoint.uncertainty.calibrators import histogram, isotonic, label_smoothing, platt, temperature, variance
 from nextpoint.uncertainty.classification import log_losses
-from nextpoint.uncertainty.data import Classification, Predictions, Regression
 from nextpoint.uncertainty.report import change_in_words, overall_scores
+from nextpoint_client.offline.calibration import MAPS, calibrated, with_outputs
+from nextpoint_client.offline.data import Classification, Predictions, Regression
 
 FOLDS = 5
 
 
-class _Method(NamedTuple):
-    fit: Callable[[Any, CalibratorSettings], Parameters]
-    apply: Callable[[Any, Any], np.ndarray]
-    """Gives the new probabilities, or the new standard deviations."""
-    kinds: tuple[str, ...]
-
-
-_EVERY_CLASS = ("multiclass", "binary")
-METHODS: dict[Method, _Method] = {
-    "temperature": _Method(temperature.fit, temperature.apply, _EVERY_CLASS),
-    "platt": _Method(platt.fit, platt.apply, (*_EVERY_CLASS, "top_class")),
-    "isotonic": _Method(isotonic.fit, isotonic.apply, (*_EVERY_CLASS, "top_class")),
-    "histogram": _Method(histogram.fit, histogram.apply, (*_EVERY_CLASS, "top_class")),
-    "label_smoothing": _Method(label_smoothing.fit, label_smoothing.apply, _EVERY_CLASS),
-    "variance_scaling": _Method(variance.fit, variance.apply, ("regression",)),
+FITS: dict[Method, Callable[[Any, CalibratorSettings], Parameters]] = {
+    "temperature": temperature.fit,
+    "platt": platt.fit,
+    "isotonic": isotonic.fit,
+    "histogram": histogram.fit,
+    "label_smoothing": label_smoothing.fit,
+    "variance_scaling": variance.fit,
 }
 
 
 def apply(calibration: Calibration, data: Predictions) -> Predictions:
-    return _with_outputs(data, METHODS[calibration.method].apply(calibration.parameters, data))
+    return calibrated(calibration.method, calibration.parameters, data)
 
 
 def uncalibrated(data: Predictions) -> Predictions:
@@ -76,7 +70,9 @@ def fit_and_score(
 def _candidates(data: Predictions, settings: CalibratorSettings) -> list[Method]:
     if isinstance(data, Regression) and data.std is None:
         raise Invalid("Calibrating a regression needs its `std`. Without one, fit a conformal predictor.")
-    suitable = [name for name, method in METHODS.items() if data.kind in method.kinds]
+    suitable = [name for name in FITS if data.kind in KINDS_OF_METHOD[name]]
+    if not suitable:
+        raise Invalid(f"No calibrator suits {data.kind} predictions. A conformal predictor needs none.")
     if settings.method == "auto":
         return suitable
     if settings.method not in suitable:
@@ -86,7 +82,7 @@ def _candidates(data: Predictions, settings: CalibratorSettings) -> list[Method]
 
 
 def _fit(method: Method, data: Predictions, settings: CalibratorSettings) -> Calibration:
-    return Calibration(method=method, parameters=METHODS[method].fit(data, settings))
+    return Calibration(method=method, parameters=FITS[method](data, settings))
 
 
 def _choose(
@@ -111,18 +107,12 @@ def _cross_validate(
 ) -> Predictions:
     # Every fit comes first, so that no fold's copy of the rows is held beside the outputs.
     folds = range(min(FOLDS, len(data)))
-    fits = [METHODS[method].fit(data.take(np.flatnonzero(fold_of != fold)), settings) for fold in folds]
+    fits = [FITS[method](data.take(np.flatnonzero(fold_of != fold)), settings) for fold in folds]
     outputs = np.empty_like(data.values if isinstance(data, Classification) else data.std)
     for fold, parameters in enumerate(fits):
         rows = np.flatnonzero(fold_of == fold)
-        outputs[rows] = METHODS[method].apply(parameters, data.take(rows))
-    return _with_outputs(data, outputs)
-
-
-def _with_outputs(data: Predictions, outputs: np.ndarray) -> Predictions:
-    if isinstance(data, Classification):
-        return data.with_probabilities(outputs)
-    return replace(data, std=outputs, lower=None, upper=None)
+        outputs[rows] = MAPS[method](parameters, data.take(rows))
+    return with_outputs(data, outputs)
 
 
 def _log_loss(data: Predictions) -> float:

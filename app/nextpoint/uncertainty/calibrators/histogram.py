@@ -1,13 +1,11 @@
 """Histogram binning (Zadrozny and Elkan 2001): each bin of equal width answers with its observed frequency."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
-from nextpoint.uncertainty.binning import Binned, equal_width_bin
+from nextpoint.uncertainty.binning import Binned
 from nextpoint.uncertainty.calibrators import one_vs_rest
-from nextpoint.uncertainty.data import Classification
+from nextpoint_client.offline.data import Classification
 
 
 def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
@@ -17,8 +15,3 @@ def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
         counts, midpoints = binned.sums(None), (binned.edges[:-1] + binned.edges[1:]) / 2
         values.append(np.divide(binned.sums(outcome), counts, out=midpoints, where=counts > 0).tolist())
     return {"values": values}
-
-
-def apply(parameters: Mapping[str, list[list[float]]], data: Classification) -> np.ndarray:
-    values = np.array(parameters["values"])
-    return one_vs_rest.combine(data, lambda place, column: values[place, equal_width_bin(column, values.shape[1])])

@@ -1,12 +1,10 @@
 """Isotonic regression: the best non-decreasing map, linear between its steps."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
 from nextpoint.uncertainty.calibrators import one_vs_rest
-from nextpoint.uncertainty.data import Classification
+from nextpoint_client.offline.data import Classification
 
 
 def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
@@ -14,13 +12,8 @@ def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
     return {"inputs": [x.tolist() for x, _ in curves], "outputs": [y.tolist() for _, y in curves]}
 
 
-def apply(parameters: Mapping[str, list[list[float]]], data: Classification) -> np.ndarray:
-    inputs, outputs = parameters["inputs"], parameters["outputs"]
-    return one_vs_rest.combine(data, lambda place, column: np.interp(column, inputs[place], outputs[place]))
-
-
 def _curve(probability: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from scipy.optimize import isotonic_regression  # Slow to import, and applying does without it.
+    from scipy.optimize import isotonic_regression  # Slow to import.
 
     # Closer values than this would make a slope overflow.
     x, counts = np.unique(rounded := probability.round(15), return_counts=True)

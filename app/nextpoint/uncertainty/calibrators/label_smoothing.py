@@ -1,15 +1,13 @@
 """Label smoothing after training: (1 - e) p + e / C."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
-from nextpoint.uncertainty.data import SMALLEST_PROBABILITY, Classification
+from nextpoint_client.offline.data import SMALLEST_PROBABILITY, Classification
 
 
 def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
-    from scipy.optimize import brentq  # Slow to import, and applying does without it.
+    from scipy.optimize import brentq  # Slow to import.
 
     if settings.smoothing is not None:
         return {"smoothing": settings.smoothing}
@@ -23,7 +21,3 @@ def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
     if slope(0) >= 0:
         return {"smoothing": 0.0}
     return {"smoothing": 1.0 if slope(1) <= 0 else brentq(slope, 0, 1)}
-
-
-def apply(parameters: Mapping[str, float], data: Classification) -> np.ndarray:
-    return (1 - parameters["smoothing"]) * data.probabilities + parameters["smoothing"] / len(data.classes)

@@ -1,43 +1,18 @@
 """Platt scaling (Platt 1999): sigmoid(slope * log-odds + intercept)."""
 
-from collections.abc import Mapping
-
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
 from nextpoint.uncertainty.calibrators import one_vs_rest
-from nextpoint.uncertainty.data import SMALLEST_PROBABILITY, Classification
+from nextpoint_client.offline.calibration import log_odds
+from nextpoint_client.offline.data import Classification
 
 
 def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
-    if _is_margin(data):
-        lines = [_logistic(_margin(data), data.truth == 1)]
-    else:
-        lines = [_logistic(_log_odds(column), outcome) for column, outcome in one_vs_rest.problems(data)]
+    lines = [_logistic(log_odds(data, column), outcome) for column, outcome in one_vs_rest.problems(data)]
     slopes, intercepts = np.transpose(lines).tolist()
     return {"slope": slopes, "intercept": intercepts}
-
-
-def apply(parameters: Mapping[str, list[float]], data: Classification) -> np.ndarray:
-    def calibrate(place: int, column: np.ndarray) -> np.ndarray:
-        log_odds = _margin(data) if _is_margin(data) else _log_odds(column)
-        return expit(parameters["slope"][place] * log_odds + parameters["intercept"][place])
-
-    return one_vs_rest.combine(data, calibrate)
-
-
-def _is_margin(data: Classification) -> bool:
-    # Raw scores, such as a support vector machine's, can be too large to survive a sigmoid.
-    return data.are_logits and len(data.classes) == 2
-
-
-def _margin(data: Classification) -> np.ndarray:
-    return data.values[:, 1] - data.values[:, 0]
-
-
-def _log_odds(probability: np.ndarray) -> np.ndarray:
-    return logit(np.clip(probability, SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY))
 
 
 def _logistic(x: np.ndarray, outcome: np.ndarray) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """Temperature scaling (Guo et al. 2017): softmax(logits / T), with the T of least log loss."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
 from nextpoint.spec.predictions.calibrators import CalibratorSettings, Parameters
 from nextpoint.uncertainty.classification import log_losses
-from nextpoint.uncertainty.data import Classification, softmax
+from nextpoint_client.offline.calibration import temperature
+from nextpoint_client.offline.data import Classification
 
 _RANGE = (1e-3, 1e3)
 # A first fit on this many rows leaves two or three steps to take on all of them.
@@ -27,17 +27,9 @@ def fit(data: Classification, settings: CalibratorSettings) -> Parameters:
     before = sum(log_losses(block).sum() for _, block in data.blocks()) / len(data)
     if loss > before - _CLEAR_GAIN:
         # The reported loss clips probabilities and the fitted one does not, so the two can disagree.
-        after = (log_losses(block.with_probabilities(apply(fitted, block))).sum() for _, block in data.blocks())
+        after = (log_losses(block.with_probabilities(temperature(fitted, block))).sum() for _, block in data.blocks())
         loss = sum(after) / len(data)
     return dict(fitted) if loss < before else {"temperature": 1.0}
-
-
-def apply(parameters: Mapping[str, float], data: Classification) -> np.ndarray:
-    if parameters["temperature"] == 1:
-        return data.probabilities
-    logits = data.logits()
-    logits /= parameters["temperature"]
-    return softmax(logits)
 
 
 def _best_inverse(data: Classification, inverse: float) -> tuple[float, float]:

@@ -1,12 +1,16 @@
 """A model's outputs, with the truth where it is known."""
 
-import hashlib
+from __future__ import annotations
+
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Union
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 SMALLEST_PROBABILITY = 2.0**-52
 """Probabilities are raised to this before a logarithm, as scikit-learn and yardstick do."""
@@ -16,12 +20,15 @@ _BLOCK_CELLS = 2**16
 _FEWEST_BLOCK_ROWS = 256
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
 class _Rows:
-    labels: np.ndarray | None = None
-    groups: np.ndarray | None = None
+    # Each kind declares these as its own fields, since Python 3.9 has no keyword-only ones.
+    labels: np.ndarray | None
+    groups: np.ndarray | None
     """Each row's index in `group_names`."""
-    group_names: list[str] = field(default_factory=list)
+    group_names: list[str]
+    weights: np.ndarray | None
+    """How much likelier each row's input is in use than among the calibration rows."""
+    _ARRAYS: ClassVar[tuple[str, ...]]
 
     @property
     def truth(self) -> np.ndarray:
@@ -29,8 +36,7 @@ class _Rows:
         return self.labels
 
     def arrays(self) -> dict[str, np.ndarray]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: value for name in self._ARRAYS if (value := getattr(self, name)) is not None}
 
     def take(self, rows: np.ndarray | slice) -> Self:
         # By way of the transpose, a matrix stays column-major.
@@ -38,7 +44,7 @@ class _Rows:
             name: array[rows] if isinstance(rows, slice) else np.take(array.T, rows, axis=-1).T
             for name, array in self.arrays().items()
         }
-        return replace(self, **taken)  # type: ignore[arg-type]
+        return replace(self, **taken)  # type: ignore[type-var]
 
     def by_group(self) -> Iterator[tuple[str, Self]]:
         if self.groups is not None:
@@ -46,18 +52,25 @@ class _Rows:
                 yield name, self.take(rows)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Classification(_Rows):
-    """`labels` index `classes`. Under `binary` the second class is the positive one.
+    """`labels` index `classes`; under `multilabel` they are rows by classes, true where the row has the class.
 
-    Under `top_class` the two classes stand for a wrong and a right prediction.
+    Under `binary` the second class is the positive one. Under `top_class` the two stand for a wrong and a right
+    prediction.
     """
+
+    _ARRAYS: ClassVar[tuple[str, ...]] = ("labels", "groups", "weights", "values")
 
     values: np.ndarray
     """Rows by classes. Column-major is several times faster where classes are few."""
     classes: list[str]
     are_logits: bool = False
-    kind: Literal["multiclass", "binary", "top_class"] = "multiclass"
+    kind: Literal["multiclass", "binary", "top_class", "multilabel"] = "multiclass"
+    labels: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    group_names: list[str] = field(default_factory=list)
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -70,23 +83,32 @@ class Classification(_Rows):
         """A new array, at most 0 in every cell."""
         if self.are_logits:
             return self.values - self.values.max(axis=1, keepdims=True)
-        floored = np.clip(self.values, SMALLEST_PROBABILITY, 1)
+        floored = self.values.clip(SMALLEST_PROBABILITY, 1)
         return np.log(floored, out=floored)
 
-    def blocks(self) -> Iterator[tuple[slice, "Classification"]]:
+    def blocks(self) -> Iterator[tuple[slice, Classification]]:
         for rows in row_blocks(*self.values.shape):
-            yield rows, self.take(rows)
+            yield rows, self if rows.start == 0 and rows.stop >= len(self) else self.take(rows)
 
     def at_truth(self, matrix: np.ndarray) -> np.ndarray:
         return matrix[np.arange(len(self)), self.truth]
 
-    def with_probabilities(self, probabilities: np.ndarray) -> "Classification":
+    def with_probabilities(self, probabilities: np.ndarray) -> Classification:
         return replace(self, values=probabilities, are_logits=False)
 
+    def in_order(self, places: np.ndarray, classes: list[str]) -> Classification:
+        """The same rows, with each class moved to its place among `classes`."""
+        order, labels = np.argsort(places), self.labels
+        if labels is not None:
+            labels = labels.T[order].T if self.kind == "multilabel" else places[labels]
+        return replace(self, values=self.values.T[order].T, labels=labels, classes=classes)
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+
+@dataclass(frozen=True, eq=False)
 class Regression(_Rows):
     """Has a `mean` or bounds or both; `std` only with `mean`."""
+
+    _ARRAYS: ClassVar[tuple[str, ...]] = ("labels", "groups", "weights", "mean", "std", "lower", "upper")
 
     kind: ClassVar[Literal["regression"]] = "regression"
     classes: ClassVar[None] = None
@@ -94,6 +116,12 @@ class Regression(_Rows):
     std: np.ndarray | None = None
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
+    level: float | None = None
+    """The coverage that the bounds claim, where their owner has said."""
+    labels: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    group_names: list[str] = field(default_factory=list)
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(next(iter(self.arrays().values())))
@@ -108,7 +136,7 @@ class Regression(_Rows):
         return np.minimum(self.lower, self.upper), np.maximum(self.lower, self.upper)
 
 
-Predictions = Classification | Regression
+Predictions = Union[Classification, Regression]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -117,6 +145,11 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     np.exp(logits, out=logits)
     logits /= logits.sum(axis=1, keepdims=True)
     return logits
+
+
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    small = np.exp(-np.abs(log_odds))
+    return np.where(log_odds > 0, 1, small) / (1 + small)
 
 
 def two_columns(positive: np.ndarray) -> np.ndarray:
@@ -132,15 +165,4 @@ def rows_by_name(codes: np.ndarray, names: list[str]) -> dict[str, np.ndarray]:
     """The rows that have each name, for the names that occur."""
     counts = np.bincount(codes, minlength=len(names))
     parts = np.split(np.argsort(codes, kind="stable"), np.cumsum(counts)[:-1])
-    return {name: rows for name, rows in zip(names, parts, strict=True) if len(rows)}
-
-
-def fingerprint(data: Predictions) -> str:
-    """Equal for the same labelled rows, whatever the order of rows and classes."""
-    if isinstance(data, Classification):
-        by_row = np.concatenate([block.at_truth(block.probabilities) for _, block in data.blocks()])
-    else:
-        by_row = data.truth - (data.bounds()[0] if data.mean is None else data.mean)
-    # Without the last 29 bits, a copy that went through another format still matches.
-    rounded = (np.sort(by_row + 0.0).view(np.int64) + 2**28) >> 29
-    return hashlib.sha256(rounded.tobytes()).hexdigest()
+    return {name: rows for name, rows in zip(names, parts) if len(rows)}
