@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import json
 import math
 import os
 import socket
@@ -19,6 +20,7 @@ from nextpoint_client.link import Link
 from nextpoint_client.progress import progress_bar
 from nextpoint_client.readings import (
     AcquisitionValues,
+    Candidates,
     Curve,
     Importance,
     ModelReport,
@@ -81,10 +83,12 @@ class Experiment:
         metadata: Mapping[str, Any] | None = None,
         block: bool = False,
         timeout: float | None = None,
+        shared: str | Iterable[str] | None = None,
     ) -> Asked:
         """Up to `count` new trials.
 
         With `block`, it asks until there is a trial, the experiment is done, or `timeout` seconds have passed.
+        The parameters named in `shared` take one value for the whole batch, which the model chooses.
         """
         deadline = _deadline(timeout)
         body = given(
@@ -95,6 +99,7 @@ class Experiment:
             resume=resume,
             fixed=fixed,
             metadata=metadata,
+            shared=[shared] if isinstance(shared, str) else list(shared or ()) or None,
         )
         for attempt in itertools.count():
             reply = self._link.call("POST", "ask", body=body, wait=wait)
@@ -240,10 +245,24 @@ class Experiment:
         reply = self._link.call("POST", "observations", query=query, wait=BULK_SECONDS, keyed=keyed, **source)
         return Imported.parse(reply, trials=[self._trial(trial) for trial in reply["trials"]])
 
+    def upload_candidates(
+        self,
+        parameter: str,
+        table: str | os.PathLike[str] | bytes,
+        *,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> Candidates:
+        """Replaces a categorical's values and descriptors with those of a table file, by its path or its bytes."""
+        content, route = table if isinstance(table, bytes) else Path(table), ("parameters", parameter, "candidates")
+        query = {"sheet": sheet, "decimal": decimal, "encoding": encoding}
+        return Candidates.parse(self._link.call("PUT", *route, content=content, query=query, wait=BULK_SECONDS))
+
     def enqueue(
         self, points: Points, *, metadata: Mapping[str, Any] | None = None, outside: Outside | None = None
     ) -> list[Queued]:
-        """Chosen points, to be handed out before any suggestion."""
+        """Chosen points, to be handed out before any suggestion. The model chooses what one leaves out."""
         body = given(points=_listed(points), metadata=metadata)
         reply = self._link.call("POST", "queue", body=body, query={"outside": outside})
         return [Queued.parse(point) for point in reply["queue"]]
@@ -254,8 +273,10 @@ class Experiment:
     def dequeue(self, id: int) -> None:
         self._link.transport.request("DELETE", self._link.path("queue", id))
 
-    def best(self, *, wait: float = WAIT_SECONDS) -> Best:
-        reply = self._read("best", wait)
+    def best(self, *, wait: float = WAIT_SECONDS, fixed: Mapping[str, Any] | None = None) -> Best:
+        """With `fixed`, the best in that context, such as this week's lot."""
+        context = json.dumps(dict(fixed), default=lambda number: number.tolist()) if fixed else None
+        reply = self._read("best", wait, fixed=context)
         observed = reply["observed"] and self._trial(reply["observed"])
         return Best.parse(reply, observed=observed, pareto=[self._trial(trial) for trial in reply["pareto"]])
 

@@ -195,3 +195,15 @@ class Queued(Reply):
     id: int
     parameters: Point
     retry_of: int | None
+    given: Point | None = None
+    """Of a point that was queued with only some parameters: those."""
+
+
+@reply
+class Candidates(Reply):
+    """What a table has given a parameter."""
+
+    parameter: str
+    count: int
+    descriptors: list[str]
+    notices: list[str]

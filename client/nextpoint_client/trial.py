@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 Outside = Literal["refuse", "keep"]
+Censored = Mapping[str, str]
+"""By metric: the true value is "below" or "above" the one told."""
 
 # Half of the server's limit on text.
 REASON_LENGTH = 2_000
@@ -40,6 +42,8 @@ class Superseded(Reply):
     cost: float | None
     zero: bool
     reason: str | None
+    censored: dict[str, str] | None = None
+    unmeasured: list[str] | None = None
 
 
 @reply(repr=False)
@@ -74,6 +78,11 @@ class Trial(Reply):
     lease_expires_at: datetime | None
     _link: Link = field(compare=False)
     _lease_seconds: float | None = field(compare=False)
+    unmeasured: list[str] | None = None
+    """The metrics that were told as None. A later tell may fill them."""
+    censored: dict[str, str] | None = None
+    warnings: list[str] | None = None
+    """Each names a result that is far from what the model expected."""
 
     def __repr__(self) -> str:
         return f"Trial(id={self.id}, state={self.state!r}, parameters={self.parameters}, values={self.values})"
@@ -115,21 +124,26 @@ class Trial(Reply):
         state: Literal["completed", "failed", "abandoned", "stopped"] | None = None,
         reason: str | None = None,
         zero: bool | None = None,
+        censored: Censored | None = None,
     ) -> Trial:
         """Stores the result. NaN or infinity in an objective or a constrained metric tells `failed`.
 
-        `parameters` are the values really used, where they differ from the suggestion.
+        `parameters` are the values really used, where they differ from the suggestion. A metric of None is not measured
+        yet, and a later tell may fill it. `censored={"yield": "below"}` says that its value is an instrument's limit.
         """
         body = given(cost=cost, metadata=metadata, parameters=parameters, state=state, reason=_brief(reason), zero=zero)
         try:
             body |= results.outcome(self._link, result)
             if "value" in body or "values" in body:
-                body |= given(sem=results.standard_errors(self._link, sem))
-            return self._finish(body, query={"outside": outside})
+                body |= given(sem=results.standard_errors(self._link, sem), censored=censored)
+            told = self._finish(body, query={"outside": outside})
         except NextpointError as error:
             if result is not None:
                 error.add_note(f"The result of trial {self.id} was {result}")
             raise
+        for warning in told.warnings or ():
+            log.warning("%s", warning)
+        return told
 
     def fail(self, reason: str | None = None) -> Trial:
         """The parameters are bad, and the model learns that."""
@@ -172,6 +186,7 @@ class Trial(Reply):
         state: Literal["completed", "failed", "stopped", "discarded", "running"] | None = None,
         reason: str | None = None,
         expected: Mapping[str, Any] | None = None,
+        censored: Censored | None = None,
     ) -> Trial:
         """Changes a finished trial on purpose. What it held stays on record, in `corrections`.
 
@@ -186,6 +201,7 @@ class Trial(Reply):
             state=state,
             reason=_brief(reason),
             expected=expected,
+            censored=censored,
         )
         return self._changed(self._link.call("PATCH", "trials", self.id, body=body, query={"outside": outside}))
 

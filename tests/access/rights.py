@@ -40,7 +40,14 @@ NEEDS = {
         *FROM_TABLES,
         *[f"PUT {U}", f"PUT {C}", f"PUT {P}"],
     ],
-    "admin": [f"PATCH {E}", f"DELETE {E}", f"DELETE {U}", f"DELETE {C}", f"DELETE {P}"],
+    "admin": [
+        f"PUT {E}/parameters/{{parameter}}/candidates",
+        f"PATCH {E}",
+        f"DELETE {E}",
+        f"DELETE {U}",
+        f"DELETE {C}",
+        f"DELETE {P}",
+    ],
 }
 GUARDED = {route: role for role, routes in NEEDS.items() for route in routes}
 
@@ -75,7 +82,7 @@ def call(http, route, name, headers):
         query = {"name": name}
     elif route in (f"PUT {U}", f"POST {U}/preview"):
         query = {"decimal": "neither"}
-    path = path.format(name=name, id=0, chart="progress")
+    path = path.format(name=name, id=0, chart="progress", parameter="x")
     return http.request(method, path, params=query, json=body, headers=headers)
 
 

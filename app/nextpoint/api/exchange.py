@@ -5,16 +5,27 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request, Response
 
-from nextpoint.api.dependencies import Anyone, OnceKey, OutsideOption, Paging, PathName, Reader, TheService, Worker
+from nextpoint.api.dependencies import (
+    Admin,
+    Anyone,
+    OnceKey,
+    OutsideOption,
+    Paging,
+    PathName,
+    Reader,
+    TheService,
+    Worker,
+)
 from nextpoint.api.problems import documented
 from nextpoint.api.routing import BODY_LIMIT, bounded_body, new_router
-from nextpoint.service.exchange import archives, imports, sheets
+from nextpoint.service.exchange import archives, candidates, imports, sheets
 from nextpoint.service.exchange.storing_jobs import Options
 from nextpoint.service.workers import trials
 from nextpoint.spec import limits
 from nextpoint.spec.archives import Archive
 from nextpoint.spec.base import NAME_PATTERN, Label
 from nextpoint.spec.experiments import Experiment
+from nextpoint.spec.libraries import Candidates
 from nextpoint.spec.predictions.files import DecimalMark, FileOptions
 from nextpoint.spec.sheets import Columns, Hints, Ids, Imported, ImportedTable, Proposal, Repeats, TableFormat
 from nextpoint.spec.trials import TrialPage, TrialState
@@ -41,6 +52,13 @@ _OBJECTIVE = (
     "An objective's column. Where a tool has one nameless result, any name serves, and becomes the objective's."
 )
 _COLUMNS = "A table's `plan` is for the bench: the trial, its settings and its outcomes, without the bookkeeping."
+_CANDIDATES = {
+    "required": True,
+    "content": {
+        "text/csv": {"schema": {"type": "string"}, "example": "optimizer,memory\nadam,2\nsgd,0\n"},
+        "application/octet-stream": _BINARY,
+    },
+}
 _IDS = "Whose ids a table holds. `auto` takes one for a trial's unless the row has other settings than that trial."
 _REPEATS = "For a table's rows that repeat a stored result. `auto` skips them, but keeps those of JSON without ids."
 
@@ -112,6 +130,20 @@ async def list_trials(
     definition, chosen = await service.read(sheets.trials_for_export, name, state or [], page if paged else None)
     content = await service.upload_lane.run(f"{_JOBS}.export_jobs:write_trials", definition, chosen, format, columns)
     return Response(content, headers=_saved_as(f"{name}.{format}"), media_type=_MEDIA_TYPES[format])
+
+
+@router.put(
+    "/experiments/{name}/parameters/{parameter:path}/candidates",
+    summary="Give a categorical parameter its values and descriptors from a table",
+    responses=documented(409, 413, 429),
+    openapi_extra={"requestBody": _CANDIDATES},
+)
+async def put_candidates(
+    name: PathName, parameter: str, request: Request, service: TheService, caller: Admin, once: OnceKey, options: File
+) -> Candidates:
+    """The column named like the parameter, or else the first, has the values. Columns of numbers are descriptors."""
+    content = await bounded_body(request, limits.ARCHIVE_BYTES)
+    return await candidates.replace(service, name, parameter, content, options, caller, once)
 
 
 @router.get("/experiments/{name}/export", summary="Export a whole experiment", response_model=Archive)

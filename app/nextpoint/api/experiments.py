@@ -7,8 +7,9 @@ from fastapi import Query, Response
 
 from nextpoint.api.dependencies import Admin, Anyone, OnceKey, Paging, PathName, Reader, TheService
 from nextpoint.api.problems import documented
-from nextpoint.api.routing import new_router
+from nextpoint.api.routing import BODY_LIMIT, LARGE_FIELD, new_router
 from nextpoint.service.lifecycle import edits, experiments
+from nextpoint.spec import limits
 from nextpoint.spec.definition import Definition, Tags
 from nextpoint.spec.experiments import Edit, Experiment, ExperimentPage
 
@@ -19,6 +20,7 @@ router = new_router("experiments", "/v1/experiments")
     "",
     summary="Create an experiment, or get it if it exists",
     responses={201: {"model": Experiment, "description": "Created"}, **documented(409, 413)},
+    openapi_extra={BODY_LIMIT: limits.ARCHIVE_BYTES, LARGE_FIELD: "descriptors"},
 )
 async def create_experiment(
     definition: Definition, service: TheService, caller: Anyone, once: OnceKey, response: Response

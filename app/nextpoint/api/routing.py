@@ -18,6 +18,8 @@ from nextpoint.spec.bodies import parse_json
 
 BODY_LIMIT = "x-max-body-bytes"
 """In a route's `openapi_extra`, replaces the usual limit on its JSON body."""
+LARGE_FIELD = "x-large-field"
+"""Beside it, keeps the usual limit for a body that lacks this field."""
 
 
 async def bounded_stream(request: Request, most: int) -> AsyncIterator[bytes]:
@@ -58,6 +60,7 @@ class Route(APIRoute):
         known = {field.alias for field in fields if not isinstance(field.field_info, Path | Header)}
         known |= {parameter["name"] for parameter in (self.openapi_extra or {}).get("parameters", ())}
         most = (self.openapi_extra or {}).get(BODY_LIMIT, limits.JSON_BYTES)
+        needs = (self.openapi_extra or {}).get(LARGE_FIELD)
 
         async def guarded(request: Request) -> Response:
             request.state.caller = await authenticate(request)
@@ -66,6 +69,8 @@ class Route(APIRoute):
                     name, detail=f"is not a query parameter here; there are: {', '.join(sorted(known)) or 'none'}"
                 )
             if self.body_field and (body := await bounded_body(request, most)):
+                if needs and len(body) > limits.JSON_BYTES and f'"{needs}"'.encode() not in body:
+                    raise TooLarge(f"Without {needs}, the body may take at most {limits.JSON_BYTES // 2**20} MiB.")
                 # A body is JSON whatever it is called: curl calls it a form.
                 MutableHeaders(scope=request.scope)["content-type"] = "application/json"
                 del request._headers

@@ -33,3 +33,6 @@ Outside = Annotated[
 Fixed = Annotated[
     list[str] | None, typer.Option(metavar="PARAMETER=VALUE", help="Hold a parameter constant. May be repeated.")
 ]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")]
+Encoding = Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")]

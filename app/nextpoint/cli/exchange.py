@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from nextpoint.cli import arguments
 from nextpoint.cli.common import (
     AsJson,
     ExperimentName,
@@ -43,9 +44,9 @@ def import_experiment(
         list[str] | None, typer.Option(metavar="COLUMN", help="A setting. Name each, or none to have them guessed.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the definition, for `create`.")] = False,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")] = None,
+    sheet: arguments.Sheet = None,
+    decimal: arguments.Decimal = None,
+    encoding: arguments.Encoding = None,
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:

@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Table = Annotated[
+    Path, typer.Argument(help="A table (CSV, xlsx, Parquet, JSON), or - for standard input.", show_default=False)
+]
+
 
 @app.command()
 def trials(
@@ -53,13 +57,11 @@ def trials(
 @app.command()
 def observe(
     name: ExperimentName,
-    file: Annotated[
-        Path, typer.Argument(help="A table (CSV, xlsx, Parquet, JSON), or - for standard input.", show_default=False)
-    ],
+    file: Table,
     outside: arguments.Outside = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves it open.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The text's encoding, such as cp1252.")] = None,
+    sheet: arguments.Sheet = None,
+    decimal: arguments.Decimal = None,
+    encoding: arguments.Encoding = None,
     ids: Annotated[
         Literal["auto", "trials", "own"] | None,
         typer.Option(help="Whether the id column holds trials' ids or your own.", show_default="auto"),
@@ -84,6 +86,28 @@ def observe(
 
 
 @app.command()
+def candidates(
+    name: ExperimentName,
+    parameter: Annotated[str, typer.Argument(help="A categorical parameter.", show_default=False)],
+    file: Table,
+    sheet: arguments.Sheet = None,
+    decimal: arguments.Decimal = None,
+    encoding: arguments.Encoding = None,
+    as_json: AsJson = False,
+    url: Url = None,
+) -> None:
+    """Replace a parameter's values with a table's: a column of names, and one for each descriptor."""
+    experiment = open_experiment(url, name)
+    stored = experiment.upload_candidates(parameter, source(file), sheet=sheet, decimal=decimal, encoding=encoding)
+    if as_json:
+        print_json(stored.raw)
+        return
+    typer.echo(f"{parameter} has {stored.count:,} candidates with {len(stored.descriptors)} descriptors")
+    for notice in stored.notices:
+        note(for_command_line(notice))
+
+
+@app.command()
 def curves(name: ExperimentName, as_json: AsJson = False, url: Url = None) -> None:
     """List what trials have reported, step by step."""
     found = open_experiment(url, name).curves()
@@ -103,7 +127,7 @@ def enqueue(
     as_json: AsJson = False,
     url: Url = None,
 ) -> None:
-    """Queue a point of your choice, to be handed out next."""
+    """Queue a point of your choice, to be handed out next. The model chooses what it leaves out."""
     experiment = open_experiment(url, name)
     points = [arguments.point(experiment, point) or {}]
     _print_queue(experiment.enqueue(points, metadata=arguments.assignments(metadata), outside=outside), as_json)

@@ -22,9 +22,12 @@ app = typer.Typer()
 
 
 @app.command()
-def best(name: ExperimentName, wait: Wait = 30, as_json: AsJson = False, url: Url = None) -> None:
+def best(
+    name: ExperimentName, fixed: arguments.Fixed = None, wait: Wait = 30, as_json: AsJson = False, url: Url = None
+) -> None:
     """Show the best trial, the model's recommendation and any Pareto front."""
-    found = open_experiment(url, name).best(wait=wait)
+    experiment = open_experiment(url, name)
+    found = experiment.best(wait=wait, fixed=arguments.point(experiment, fixed))
     if as_json:
         print_json(found.raw)
     else:

@@ -13,7 +13,7 @@ from nextpoint.cli.common import (
     open_experiment,
 )
 from nextpoint_client.cli.printing import print_trial
-from nextpoint_client.cli.values import really_used
+from nextpoint_client.cli.values import readings, really_used
 
 app = typer.Typer()
 
@@ -39,8 +39,10 @@ def correct(
     """Correct or discard a finished trial. The old result stays on record."""
     experiment = open_experiment(url, name)
     trial = experiment.trial(trial_id)
+    result, censored = readings(results, lambda: experiment.status().objective_names)
     corrected = trial.correct(
-        arguments.numbers(results),
+        result,
+        censored=censored,
         sem=arguments.numbers(sem),
         metadata=arguments.assignments(metadata) or None,
         parameters=really_used(experiment, trial, used),

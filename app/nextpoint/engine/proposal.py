@@ -15,7 +15,18 @@ from nextpoint.engine.acquisition.context import PROMISING, Context
 from nextpoint.engine.acquisition.hypervolume import LogHypervolumeImprovement
 from nextpoint.engine.analysis.rationale import Proposal
 from nextpoint.engine.models.posteriors import moments
-from nextpoint.engine.optim.search import BRIEF, Box, Effort, Ranking, evaluate, maximize, ranked, smooth_columns
+from nextpoint.engine.optim.search import (
+    BRIEF,
+    SHORTLIST,
+    Box,
+    Effort,
+    Ranking,
+    evaluate,
+    libraries,
+    maximize,
+    ranked,
+    smooth_columns,
+)
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
 
@@ -77,7 +88,7 @@ class Proposer:
         if not found or found.values.max(initial=-np.inf) < SPENT:
             box = None
             found = self._maximize(acquisition, space, rng, around=around, tried=self.tried, effort=effort)
-        self._leaders = found.rows[: 4 * PROMISING : 4]
+        self._leaders = found.rows[:SHORTLIST] if libraries(space) else found.rows[: 4 * PROMISING : 4]
         if drawn:
             return Proposal(found.drawn(rng), "drawn")
         if not self._is_futile(context, found.rows[:1]):

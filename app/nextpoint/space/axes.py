@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -191,17 +193,11 @@ class Described(OneHot):
 
     def __init__(self, parameter: CategoricalParameter, column: int) -> None:
         super().__init__(parameter, column)
-        numbers = np.array(list((parameter.descriptors or {}).values())).T
-        numbers = numbers[:, np.ptp(numbers, axis=0) > 0]
-        features = (numbers - numbers.min(axis=0)) / np.ptp(numbers, axis=0)
-        # Two choices then lie about as far apart as their one-hot rows do, or nearer.
-        features /= max(math.sqrt(features.var(axis=0).sum()), 1)
-        own = np.eye(self.size) if self.size <= ONE_HOT_UP_TO else np.arange(self.size)[:, None] * TAG
-        self.table, self.own = np.hstack([own, features]), own.shape[1]
-        """Each choice's row, and how many of its columns are not descriptors."""
+        self.own = self.size if self.size <= ONE_HOT_UP_TO else 1
+        """How many of its columns are not descriptors."""
+        self.table, self.inactive = _described(_Same(parameter.digest, parameter), self.own)
         self.width = self.table.shape[1]
         self.columns = slice(column, column + self.width)
-        self.inactive = np.concatenate([np.zeros(self.own), features.mean(axis=0)])
 
     def indices(self, block: Array) -> Array:
         if self.own == self.size:
@@ -214,6 +210,23 @@ class Described(OneHot):
 
     def from_indices(self, indices: Array) -> Array:
         return np.where(np.isnan(indices)[:, None], self.inactive, self.table[np.nan_to_num(indices).astype(int)])
+
+
+@dataclass(frozen=True)
+class _Same:
+    digest: str
+    parameter: CategoricalParameter = field(compare=False)
+
+
+@lru_cache(maxsize=8)
+def _described(same: _Same, own: int) -> tuple[Array, Array]:
+    """Each choice's row, and an inactive one's. A round makes many spaces, and a library's table is slow to make."""
+    size, columns = same.parameter.size, map(np.asarray, (same.parameter.descriptors or {}).values())
+    varied = [(column - column.min()) / extent for column in columns if (extent := np.ptp(column))]
+    table = np.column_stack([np.eye(size) if own == size else np.arange(size) * TAG, *varied])
+    # Two choices then lie about as far apart as their one-hot rows do, or nearer.
+    table[:, own:] /= max(math.sqrt(sum(column.var() for column in varied)), 1)
+    return table, np.concatenate([np.zeros(own), table[:, own:].mean(axis=0)])
 
 
 Axis = Range | Ladder | OneHot

@@ -66,6 +66,11 @@ class Space:
         parent = self.axes[name]
         return parent, parent.indices(parent.encode(values))
 
+    def depends_on(self, axis: Axis) -> bool:
+        """Whether a condition or a forbidden combination names it."""
+        rules = [conditions for _, conditions in self._conditions] + self._forbidden
+        return any(named is axis for rule in rules for named, _ in rule)
+
     def holding(self, fixed: Point) -> "Space":
         return Space(self.definition, self.fixed | fixed) if fixed else self
 

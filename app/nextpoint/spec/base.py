@@ -3,7 +3,7 @@
 import json
 import math
 from enum import Enum
-from typing import Annotated, Any, ClassVar, Final
+from typing import Annotated, Any, ClassVar, Final, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -16,6 +16,11 @@ class Input(BaseModel):
     """A request body. Unknown fields are refused, so that a typo never passes silently."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    def changed(self, **changes: Any) -> Self:
+        """Validated anew, but for the models in its fields, which are shared."""
+        fields = {name: value for name in self.model_fields_set if (value := getattr(self, name)) is not ABSENT}
+        return self.model_validate(fields | changes)
 
 
 class Reply(BaseModel):

@@ -8,6 +8,7 @@ from nextpoint.spec.definition import Definition
 from nextpoint.spec.fidelity_rules import check_fidelity
 from nextpoint.spec.goal_rules import check_goals
 from nextpoint.spec.integrals import check_integrable
+from nextpoint.spec.libraries import check_libraries
 from nextpoint.spec.method_rules import check_method
 from nextpoint.spec.methods import MODEL_KINDS
 
@@ -92,6 +93,7 @@ def check_combination(definition: Definition) -> None:
     ]
     if faults:
         raise Invalid.of(faults)
+    check_libraries(definition)
     check_method(definition)
     if definition.integral:
         check_integrable(definition)

@@ -17,6 +17,7 @@ from nextpoint.spec.exclusions import AtMostRules, Forbidden, check_amounts, che
 from nextpoint.spec.methods import AcquisitionSettings, EarlyStopping, Fidelity, Integral, ModelSettings
 from nextpoint.spec.parameters import (
     ROUNDING,
+    CategoricalParameter,
     FloatParameter,
     Parameter,
     as_number,
@@ -25,14 +26,16 @@ from nextpoint.spec.parameters import (
     shown,
 )
 
+IfGiven = Annotated[Bound | None, Field(exclude_if=lambda given: given is None)]
+
 
 class Objective(Input):
     name: Label = "value"
     direction: Literal["minimize", "maximize", "target"] = "minimize"
-    target: Bound | None = None
+    target: IfGiven = None
     """With the direction `target`: the value to get as near to as possible."""
-    low: Bound | None = None
-    high: Bound | None = None
+    low: IfGiven = None
+    high: IfGiven = None
     """With `low`, what is physically possible. Predictions stay inside, and a result outside is refused."""
     threshold: Number | None = None
     """With several objectives: the worst value of interest, and the hypervolume's reference."""
@@ -184,6 +187,12 @@ class Definition(Input):
         """The objectives, then the constrained metrics: what every result must hold."""
         names = [objective.name for objective in self.objectives]
         return list(dict.fromkeys(names + [constraint.metric for constraint in self.outcome_constraints]))
+
+    @property
+    def libraries(self) -> dict[int, CategoricalParameter]:
+        """By their place among the parameters."""
+        numbered = enumerate(self.parameters)
+        return {index: each for index, each in numbered if each.type == "categorical" and each.size > limits.CHOICES}
 
     @cached_property
     def constrained(self) -> set[str]:

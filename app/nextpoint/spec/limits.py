@@ -5,6 +5,8 @@ ARCHIVE_BYTES = 256 * 2**20
 METADATA_DEPTH = 32
 PARAMETERS = 500
 CHOICES = 1_000
+# A categorical with descriptors may have this many values, and a definition this many of their numbers.
+LIBRARY, LIBRARY_NUMBERS = 100_000, 10_000_000
 DESCRIPTORS = 500
 LIST_DEPTH = 4
 OBJECTIVES = 8

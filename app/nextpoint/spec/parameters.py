@@ -1,12 +1,15 @@
 """The kinds of parameter, and which values each allows."""
 
+import hashlib
 import json
-from collections.abc import Hashable
+from array import array
+from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, TypeGuard
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, WrapValidator, model_validator
+from pydantic_core import to_json
 
 from nextpoint.spec import limits
 from nextpoint.spec.base import ABSENT, Bound, Flag, Input, Integer, Label, Positive, Value, ValueInput
@@ -17,7 +20,14 @@ PRIOR_REACH = 5
 ROUNDING = 1e-9
 
 Choices = Annotated[list[ValueInput], Field(min_length=1, max_length=limits.CHOICES)]
-Descriptors = Annotated[dict[Label, list[Bound]], Field(max_length=limits.DESCRIPTORS)]
+# A library's numbers are held in arrays, which take a quarter of a list's memory and go to another process at once.
+Numbers = Annotated[
+    list[Bound],
+    Field(fail_fast=True),
+    WrapValidator(lambda numbers, validate: numbers if isinstance(numbers, array) else array("d", validate(numbers))),
+    PlainSerializer(lambda numbers: list(numbers), return_type=list[float]),
+]
+Descriptors = Annotated[dict[Label, Numbers], Field(max_length=limits.DESCRIPTORS)]
 
 
 def identity(value: Value) -> Hashable:
@@ -261,6 +271,8 @@ class CategoricalParameter(ChoiceParameter):
     """Choices in no order."""
 
     type: Literal["categorical"]
+    values: Annotated[list[ValueInput], Field(min_length=1, max_length=limits.LIBRARY, fail_fast=True)]
+    """Over 1,000 make a library. It needs `descriptors`, which replies then leave out."""
     descriptors: Descriptors | None = Field(None, exclude_if=lambda given: given is None)
     """For each property, one number for each value, in their order. Values with like properties should behave alike."""
 
@@ -271,6 +283,24 @@ class CategoricalParameter(ChoiceParameter):
                 counts = f"{len(numbers)} numbers for {self.size} values"
                 raise ValueError(f"the descriptor {name!r} of {self.name!r} has {counts}; give one for each, in order")
         return self
+
+    def packed(self) -> Iterator[bytes]:
+        """The values and descriptors, in pieces."""
+        yield to_json([self.values, list(self.descriptors or ())]) + b"\n"
+        yield from (array("d", numbers).tobytes() for numbers in (self.descriptors or {}).values())
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for the same values and descriptors."""
+        digest = hashlib.sha256()
+        for piece in self.packed():
+            digest.update(piece)
+        return digest.hexdigest()
+
+    def __getstate__(self) -> dict[Any, Any]:
+        # A library's index takes longer to send than to rebuild.
+        state = super().__getstate__()
+        return state | {"__dict__": {name: value for name, value in vars(self).items() if name != "_positions"}}
 
 
 Parameter = Annotated[

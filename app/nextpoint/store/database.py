@@ -89,7 +89,7 @@ class Transaction(Session):
     def fetch(self, rows: Rows[Row], query: Executable, parameters: Parameters | None = None) -> list[Row]:
         """Rows for reading: a change to one is not stored."""
         self.flush()
-        return [rows.make(*cells) for cells in self.link.execute(query, parameters).all()]
+        return rows.read(self.link, query, parameters)
 
     def flush(self, objects: Sequence[Any] | None = None) -> None:
         if not self.is_rehearsal:

@@ -1,11 +1,13 @@
 """Experiments and their models. What every request runs is built once, since that costs more than running it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, bindparam, cast, func, select, update
 from sqlalchemy.dialects.postgresql import JSONB
 
 from nextpoint.errors import NotFound
+from nextpoint.spec.definition import Definition
+from nextpoint.store import libraries
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS, MODELS, TRIALS, DefinitionRow, ExperimentRow, ModelRow, RelationRow
 
@@ -98,9 +100,16 @@ def signals(tx: Transaction, names: Collection[str]) -> dict[str, int]:
     return {row.name: row.signal for row in tx.execute(_SIGNALS, {"names": list(names)})}
 
 
-def definitions(tx: Transaction, experiment: ExperimentRow) -> Sequence[str]:
-    """As JSON, the earliest first."""
-    return tx.scalars(_DEFINITIONS, {"experiment": experiment.id}).all()
+def definitions(tx: Transaction, experiment: ExperimentRow) -> Iterator[Definition]:
+    """The earliest first."""
+    for text in tx.scalars(_DEFINITIONS, {"experiment": experiment.id}).all():
+        yield libraries.parse_definition(libraries.loaded(tx.link, experiment.id, text))
+
+
+def record_definition(tx: Transaction, experiment: ExperimentRow, version: int, definition: Definition) -> None:
+    libraries.store(tx.link, experiment.id, definition)
+    text = libraries.as_text(definition)
+    tx.add(DefinitionRow(experiment_id=experiment.id, version=version, definition_json=text, created_at=tx.now))
 
 
 def model(tx: Transaction, experiment: ExperimentRow) -> ModelRow | None:

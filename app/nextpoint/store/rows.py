@@ -26,8 +26,15 @@ class Rows(Generic[Row]):
     """The table of a dataclass. A field's column follows from its type, unless `columns` gives one under its name."""
 
     def __init__(
-        self, kind: type[Row], name: str, *indexes: Index, columns: dict[str, Column[Any]], **options: Any
+        self,
+        kind: type[Row],
+        name: str,
+        *indexes: Index,
+        columns: dict[str, Column[Any]],
+        complete: Callable[[Connection, Row], None] | None = None,
+        **options: Any,
     ) -> None:
+        """`complete` gives each row that is read what is stored beside it."""
         declared = fields(kind)  # type: ignore[arg-type]
         by_field = {each.name: columns.get(each.name, _column(each.name, each.type)) for each in declared}
         self.table = Table(name, Base.metadata, *by_field.values(), *indexes, **options)
@@ -35,7 +42,8 @@ class Rows(Generic[Row]):
         self.select = self.table.select()
         self.insert = self.table.insert()
         self.names = [column.name for column in self.c]
-        self.make: Callable[..., Row] = kind
+        self._make: Callable[..., Row] = kind
+        self._complete = complete
         self.cells: Callable[[Row], tuple[Any, ...]] = attrgetter(*by_field)
         keys = self.table.primary_key.columns
         self.key: Callable[[Row], Any] = attrgetter(*(column.name for column in keys))
@@ -43,6 +51,13 @@ class Rows(Generic[Row]):
         by_key = [column == bindparam(f"key_{column.name}") for column in keys]
         self.update, self.delete = self.table.update().where(*by_key), self.table.delete().where(*by_key)
         self.insert_numbered = self.insert.returning(*keys, sort_by_parameter_order=True)
+
+    def read(self, connection: Connection, query: Executable, parameters: Parameters | None) -> list[Row]:
+        rows = [self._make(*cells) for cells in connection.execute(query, parameters).all()]
+        if self._complete:
+            for row in rows:
+                self._complete(connection, row)
+        return rows
 
 
 def _column(name: str, annotation: Any) -> Column[Any]:
@@ -67,8 +82,7 @@ class Held(Generic[Row]):
     def load(self, query: Executable, parameters: Parameters | None = None) -> list[Row]:
         """The query sees what was last written back. Rows that are already held come as they now are."""
         found = []
-        for cells in self._connection.execute(query, parameters).all():
-            row = self._rows.make(*cells)
+        for row in self._rows.read(self._connection, query, parameters):
             key = self._rows.key(row)
             if key not in self._stored:
                 self.by_key[key], self._stored[key] = row, self._rows.cells(row)

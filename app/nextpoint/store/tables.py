@@ -1,18 +1,16 @@
 """The tables of experiments and their trials. An experiment's row lock guards all of its other rows."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, ForeignKey, ForeignKeyConstraint, Index, LargeBinary, Text
+from sqlalchemy import BigInteger, Column, Connection, ForeignKey, ForeignKeyConstraint, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.store.base import NEVER_REUSE_IDS, Base, Id, Json
+from nextpoint.store.libraries import loaded, parse_definition
 from nextpoint.store.rows import Rows
-
-parse_definition = lru_cache(maxsize=1_024)(Definition.model_validate_json)
 
 UNNUMBERED = -1
 """The id of a row that has not been stored yet."""
@@ -82,6 +80,10 @@ class ExperimentRow:
         return parse_definition(self.definition_json)
 
 
+def _load_libraries(connection: Connection, row: ExperimentRow) -> None:
+    row.definition_json = loaded(connection, row.id, row.definition_json)
+
+
 EXPERIMENTS = Rows(
     ExperimentRow,
     "experiments",
@@ -92,6 +94,7 @@ EXPERIMENTS = Rows(
         "name": Column("name", Text, nullable=False, unique=True),
         "changes": _counter("changes"),
     },
+    complete=_load_libraries,
     **NEVER_REUSE_IDS,
 )
 
@@ -253,16 +256,6 @@ class DefinitionRow(Base):
     version: Mapped[int] = mapped_column(primary_key=True)
     definition_json: Mapped[str]
     created_at: Mapped[float]
-
-
-class LibraryRow(Base):
-    """The values and descriptors of a large categorical parameter, which its definitions name by their digest."""
-
-    __tablename__ = "libraries"
-
-    experiment_id: Mapped[int] = mapped_column(Id, _of_experiment(), primary_key=True)
-    digest: Mapped[str] = mapped_column(primary_key=True)
-    content: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class RelationRow(Base):

@@ -21,7 +21,13 @@ def print_trial(trial: Trial, as_json: bool) -> None:
     if as_json:
         print_json(trial.raw)
     else:
-        click.echo(f"trial {trial.id} {trial.state} {shown(trial.values or trial.reason)}".rstrip())
+        click.echo(f"trial {trial.id} {trial.state} {shown(_readings(trial) or trial.reason)}".rstrip())
+
+
+def _readings(trial: Trial) -> dict[str, Any]:
+    """Its values, with censored ones as they are typed."""
+    values, sides = trial.values or {}, trial.censored or {}
+    return {**values, **{name: ("<" if sides[name] == "below" else ">") + shown(values[name]) for name in sides}}
 
 
 def print_trials(found: list[Trial], with_state: bool = True) -> None:
@@ -32,7 +38,7 @@ def print_trials(found: list[Trial], with_state: bool = True) -> None:
     def row(trial: Trial) -> list[Any]:
         state = [trial.state + ", infeasible" * (trial.feasible is False)] * with_state
         settings = [shown_whole(trial.parameters.get(name, "")) for name in parameters]
-        return [trial.id, *state, *settings, *map((trial.values or {}).get, metrics)]
+        return [trial.id, *state, *settings, *map(_readings(trial).get, metrics)]
 
     print_table(["id", *["state"] * with_state, *parameters, *metrics], map(row, found))
 
@@ -40,7 +46,7 @@ def print_trials(found: list[Trial], with_state: bool = True) -> None:
 def print_best(found: Best) -> None:
     fields: dict[str, object] = {}
     if trial := found.observed:
-        fields |= {"observed": f"{shown(trial.values)} (trial {trial.id})", "  at": trial.parameters}
+        fields |= {"observed": f"{shown(_readings(trial))} (trial {trial.id})", "  at": trial.parameters}
     if choice := found.recommended:
         expected = (f"{name}={shown(each.mean)} ± {each.std:.2g}" for name, each in choice.predictions.items())
         fields |= {"recommended": " ".join(expected), "  at ": choice.parameters}

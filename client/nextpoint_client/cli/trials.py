@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--lease-seconds", type=float, help="Abandon a trial that has no heartbeat or report for this long.")
 @click.option("--resume", is_flag=True, help="First take back this worker's running trials.")
 @options.fixed
+@click.option("--shared", multiple=True, metavar="PARAMETER", help="One value for the whole batch. May be repeated.")
 @options.metadata
 @click.option("--block/--no-block", default=True, help="Keep asking while the experiment has no trial for now.")
 @options.as_json
@@ -41,6 +42,7 @@ def ask(
     lease_seconds: float | None,
     resume: bool,
     fixed: tuple[str, ...],
+    shared: tuple[str, ...],
     metadata: tuple[str, ...],
     block: bool,
     as_json: bool,
@@ -68,6 +70,7 @@ def ask(
         fixed=values.point(experiment, fixed),
         metadata=values.assignments(metadata),
         block=block,
+        shared=shared,
     )
     if as_json:
         print_json(asked.raw)
@@ -127,9 +130,11 @@ def tell(
 ) -> None:
     """Give a trial's result. nan or inf tells that it failed.
 
-    RESULT is a number, or METRIC=NUMBER for each metric.
+    RESULT is a number, or METRIC=NUMBER for each metric. 'yield=<5' is a reading past a limit, and purity=null one
+    that a later tell will give.
     """
-    result, errors, notes = values.numbers(results), values.numbers(sem), values.assignments(metadata)
+    result, censored = values.readings(results, lambda: _patiently(url, name).status().objective_names)
+    errors, notes = values.numbers(sem), values.assignments(metadata)
     if result is None and state == "completed":
         raise click.UsageError("give a result, or --state failed")
     experiment = _patiently(url, name)
@@ -138,6 +143,7 @@ def tell(
         result,
         state=state,
         sem=errors,
+        censored=censored,
         cost=cost,
         reason=reason,
         parameters=values.really_used(experiment, trial, used),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,8 @@ from nextpoint_client.errors import Invalid
 
 if TYPE_CHECKING:
     from nextpoint_client import Experiment, Trial
+
+SIDES = {"<": "below", ">": "above"}
 
 
 class Mistyped(Invalid):
@@ -39,6 +41,18 @@ def numbers(words: Sequence[str] | None) -> float | dict[str, float] | None:
     if len(words) == 1 and "=" not in words[0] and not words[0].startswith("--"):
         return _number(words[0], "the result")
     return {name: _number(text, name) for name, text in assignments(words).items()}
+
+
+def readings(words: Sequence[str] | None, objectives: Callable[[], list[str]]) -> tuple[Any, dict[str, str] | None]:
+    """As `numbers`, and which are censored, as in `yield=<5`. `purity=null` is not measured yet."""
+    if not words or (len(words) == 1 and "=" not in words[0] and words[0][:1] not in SIDES):
+        return numbers(words), None
+    if len(words) == 1 and "=" not in words[0] and len(names := objectives()) == 1:
+        words = [f"{names[0]}={words[0]}"]
+    texts = assignments(words)
+    censored = {name: SIDES[text[0]] for name, text in texts.items() if text[:1] in SIDES}
+    plain = {name: text[name in censored :] for name, text in texts.items()}
+    return {name: None if text == "null" else _number(text, name) for name, text in plain.items()}, censored or None
 
 
 def point(experiment: Experiment, words: Sequence[str] | None) -> dict[str, Any] | None:

@@ -10,6 +10,7 @@ from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.optim.search import THOROUGH, Effort, Ranking, maximize
 from nextpoint.space.axes import Array
 from nextpoint.spec.fronts import hypervolume
+from nextpoint.spec.libraries import without_descriptors
 from nextpoint.spec.readings import Advice
 from nextpoint.spec.work import State, part
 
@@ -127,5 +128,6 @@ def _log_unit(context: Context) -> float:
 def _digest(context: Context, results: int) -> str:
     """Of what advice rested on. An edit or a correction changes it."""
     values = b"".join(each.values[:results].tobytes() for each in context.models.results.values())
-    definition = context.definition.model_dump_json(exclude={"name", "max_trials", "max_cost"})
+    definition = without_descriptors(context.definition).model_dump_json(exclude={"name", "max_trials", "max_cost"})
+    definition += "".join(each.digest for each in context.definition.libraries.values())
     return hashlib.sha256(definition.encode() + values).hexdigest()[:16]

@@ -103,8 +103,7 @@ def _sample_pair(space: Space, count: int, rng: np.random.Generator) -> list[Arr
     for uniform in np.split(qmc.Sobol(2 * len(axes), rng=rng).random(count), 2, axis=1):
         rows = np.hstack([axis.spread(column) for axis, column in zip(axes, uniform.T, strict=True)])
         if space.polytope and len(allowed := space.sample(count, rng)):
-            rules = space.definition.parameter_constraints
-            bound = space.mask([space.axes[name] for rule in rules for name in rule.weights])
+            bound = space.mask([space.axes[name] for name in space.definition.constrained])
             rows = np.where(bound, np.resize(allowed, rows.shape), rows)
         pair.append(rows)
     return pair

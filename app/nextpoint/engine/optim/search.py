@@ -10,7 +10,7 @@ from botorch.acquisition import AcquisitionFunction
 
 from nextpoint.engine.optim.ascent import ascend
 from nextpoint.space import Space
-from nextpoint.space.axes import Array, Mask, OneHot
+from nextpoint.space.axes import Array, Described, Mask, OneHot
 
 # A grid with more values than this is climbed as if continuous before its neighbours are searched.
 FINE_GRID = 12
@@ -20,6 +20,8 @@ SCATTER = (0.003, 0.3)
 MOVED = 10
 # Rows for each call, which bounds the memory that Monte Carlo acquisitions take.
 CHUNK = 256
+# Of a library that has been scored whole, this many rows are kept. The later points of a batch are sought among them.
+SHORTLIST = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,11 @@ class Effort:
     """Rounds of moves to discrete neighbours."""
     gradient: bool = True
     """Else each four steps are a round of ever closer random moves."""
+
+    @property
+    def sweeps(self) -> bool:
+        """Whether it scores every candidate of a library."""
+        return self.candidates >= SHORTLIST and self.hops > 0 and self.gradient
 
 
 THOROUGH = Effort()
@@ -88,7 +95,14 @@ def maximize(
         search.scored(space.grid)
     else:
         search.improve(search.starts(around))
+        for axis in libraries(space) if effort.sweeps else ():
+            search.sweep(axis)
     return search.ranking()
+
+
+def libraries(space: Space) -> list[Described]:
+    """The free categoricals with too many choices for random moves to find the best."""
+    return [axis for axis in space.discrete if isinstance(axis, Described) and axis.size > SHORTLIST]
 
 
 def smooth_columns(space: Space) -> Mask:
@@ -171,9 +185,24 @@ class _Search:
         if self.space.continuous.any() and self.ranking().values[0] > before:
             self.climbed(self.distinct(self.ranking().rows, 2))
 
+    def sweep(self, axis: Described) -> None:
+        """Scores every choice with the other values of the best row so far, and then improves those."""
+        if not len(leader := self.ranking().rows[:1]) or not self.space.active(leader)[0, axis.columns.start]:
+            return
+        best = Ranking(leader[:0], np.empty(0))
+        for choices in np.array_split(axis.table, -(-axis.size // (32 * CHUNK))):
+            rows = np.repeat(leader, len(choices), axis=0)
+            rows[:, axis.columns] = choices
+            rows = self.space.legal(rows) if self.space.depends_on(axis) else rows
+            values = evaluate(self.acquisition, rows)
+            kept = np.argsort(-values, kind="stable")[: SHORTLIST + len(self.tried)]
+            best = ranked(np.vstack([best.rows, rows[kept]]), np.concatenate([best.values, values[kept]]))
+            best = Ranking(*(each[: SHORTLIST + len(self.tried)] for each in best))
+        self.climbed(self.distinct(self.scored(best.rows).rows, self.effort.starts))
+
     def climbed(self, starts: Array) -> Array:
         """Improves the continuous and finely stepped values, and returns the legal rows reached."""
-        if not self.smooth.any() or not self.effort.steps:
+        if not (self.smooth.any() and self.effort.steps and len(starts)):
             return starts
         if not self.effort.gradient:
             for size in np.geomspace(0.1, 0.002, max(self.effort.steps // 4, 1)):

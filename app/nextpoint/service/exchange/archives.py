@@ -31,7 +31,6 @@ from nextpoint.store.tables import (
     RetiredNameRow,
     SuggestionRow,
     TrialRow,
-    parse_definition,
 )
 
 
@@ -43,7 +42,7 @@ def export(tx: Transaction, name: str, scope: Scope) -> Archive:
     ):
         reports[report.trial_id].append({"step": report.step, "values": report.values})
     rows = tx.fetch(TRIALS, trials.of(experiment).order_by(trials.c.id))
-    definitions = [parse_definition(text) for text in stored.definitions(tx, experiment)]
+    definitions = list(stored.definitions(tx, experiment))
     model = stored.model(tx, experiment) if relatives.may_show_state(tx, name, scope) else None
     return Archive.model_validate(
         {
@@ -69,7 +68,7 @@ def renamed(archive: Archive, name: str | None) -> Archive:
     """Under another name it is another experiment."""
     if name in (None, archive.definitions[-1].name):
         return archive
-    definitions = [Definition.model_validate(each.model_dump() | {"name": name}) for each in archive.definitions]
+    definitions = [each.changed(name=name) for each in archive.definitions]
     return archive.model_copy(update={"definitions": definitions, "uid": None})
 
 
@@ -142,11 +141,9 @@ def restore(tx: Transaction, archive: Archive, caller: Caller) -> NewExperiment:
 
 def _restore_definitions(tx: Transaction, experiment: ExperimentRow, earlier: list[Definition]) -> None:
     tx.execute(delete(DefinitionRow).where(DefinitionRow.experiment_id == experiment.id))
-    for version, definition in enumerate(earlier):
-        text = definition.model_dump_json()
-        tx.add(DefinitionRow(experiment_id=experiment.id, version=version, definition_json=text, created_at=tx.now))
+    for version, definition in enumerate([*earlier, experiment.definition]):
+        stored.record_definition(tx, experiment, version, definition)
     experiment.definition_version = len(earlier)
-    experiments.record_definition(tx, experiment)
 
 
 def _restore_trials(tx: Transaction, experiment: ExperimentRow, archived: list[ArchivedTrial], shift: int) -> None:

@@ -9,10 +9,12 @@ from nextpoint.service.workers import queueing, results
 from nextpoint.spec.base import Point
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit, Experiment
+from nextpoint.spec.libraries import with_descriptors
 from nextpoint.spec.points import checked_part, is_inside, point_key
 from nextpoint.store import experiments as stored
 from nextpoint.store import trials
 from nextpoint.store.database import Transaction
+from nextpoint.store.libraries import as_text
 from nextpoint.store.reserve import Reserve
 from nextpoint.store.tables import ExperimentRow, Offer
 
@@ -24,11 +26,11 @@ def edit(tx: Transaction, name: str, body: Edit, caller: Caller) -> Experiment:
         expectations.check(body.expected, now, f"experiment {name!r}")
     old = experiment.definition
     new = _edited(old, body)
-    if new.model_dump_json(exclude={"tags"}) != old.model_dump_json(exclude={"tags"}) or body.past_values:
+    if as_text(new.changed(tags=old.tags)) != as_text(old) or body.past_values:
         experiments.check_workable(new)
         _redefine(tx, experiment, old, new, checked_part(new, body.past_values, ("past_values",), keep_outside=True))
     elif new.tags != old.tags:
-        stored.amend_definition(tx, experiment, new.model_dump_json())
+        stored.amend_definition(tx, experiment, as_text(new))
     if body.related is not None:
         relatives.link(tx, experiment, caller, before=old.related)
     if body.paused is not None:
@@ -43,7 +45,7 @@ def _edited(old: Definition, body: Edit) -> Definition:
     if changes.get("seed") is None:
         changes.pop("seed", None)
     try:
-        return Definition.model_validate(old.model_dump() | changes)
+        return with_descriptors(old.changed(**changes), old)
     except ValidationError as error:  # Every field has been checked by itself, except for null.
         raise Invalid.at(*error.errors()[0]["loc"], detail="cannot be null") from None
 
@@ -58,9 +60,9 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
             reserved.delete(row)
     if past or kept:
         _check_past_still_counts(old, new, past_values)
-    experiment.definition_json = new.model_dump_json()
+    experiment.definition_json = as_text(new)
     experiment.definition_version += 1
-    experiments.record_definition(tx, experiment)
+    stored.record_definition(tx, experiment, experiment.definition_version, new)
     for trial in past:
         _carry_over(trial, new, past_values, f"trial {trial.id}")
         ledger.assess(new, trial)

@@ -14,13 +14,15 @@ from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import budget, ledger, relatives
 from nextpoint.service.scopes import Scope
 from nextpoint.service.workers import queueing
+from nextpoint.spec import limits
 from nextpoint.spec.combinations import check_combination
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Counts, Experiment, ExperimentPage, NewExperiment
-from nextpoint.spec.parameters import identity, shown
-from nextpoint.store import experiments, trials
+from nextpoint.spec.libraries import without_descriptors
+from nextpoint.spec.parameters import CategoricalParameter, identity, shown
+from nextpoint.store import experiments, libraries, trials
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import EXPERIMENTS, DefinitionRow, ExperimentRow, RetiredNameRow, parse_definition
+from nextpoint.store.tables import EXPERIMENTS, ExperimentRow, RetiredNameRow
 
 View = TypeVar("View", bound=Experiment)
 
@@ -49,33 +51,28 @@ def insert(
 ) -> ExperimentRow:
     """The caller holds the lock on the name, and has found it free. `may_be_absent` names relatives."""
     if definition.seed is None:
-        definition = Definition.model_validate(definition.model_dump() | {"seed": secrets.randbelow(2**31)})
+        definition = definition.changed(seed=secrets.randbelow(2**31))
     retired = tx.get(RetiredNameRow, definition.name)
     experiment = ExperimentRow(
         uid=uuid.uuid4().hex,
         name=definition.name,
-        definition_json=definition.model_dump_json(),
+        definition_json=libraries.as_text(definition),
         next_trial_id=retired.next_trial_id if retired else 0,
         created_at=tx.now,
         updated_at=tx.now,
     )
     experiments.add(tx, experiment)
-    record_definition(tx, experiment)
+    experiments.record_definition(tx, experiment, 0, definition)
     relatives.link(tx, experiment, caller, before=may_be_absent)
     ledger.mark_due(tx, experiment)
     return experiment
-
-
-def record_definition(tx: Transaction, experiment: ExperimentRow) -> None:
-    version, text = experiment.definition_version, experiment.definition_json
-    tx.add(DefinitionRow(experiment_id=experiment.id, version=version, definition_json=text, created_at=tx.now))
 
 
 def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition, scope: Scope) -> None:
     def differences(stored: Definition) -> list[Fault]:
         return _differences(relatives.shown_definition(sent, scope), relatives.shown_definition(stored, scope), ())
 
-    if all(differences(parse_definition(text)) for text in experiments.definitions(tx, experiment)):
+    if all(map(differences, experiments.definitions(tx, experiment))):
         faults = differences(experiment.definition)
         named = "; ".join(f"{fault.pointer} {fault.detail}" for fault in faults[:5])
         way_out = "Choose another name, or change the experiment with PATCH."
@@ -85,7 +82,13 @@ def _check_same(tx: Transaction, experiment: ExperimentRow, sent: Definition, sc
 def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fault]:
     if isinstance(sent, BaseModel) and type(sent) is type(stored):
         # A parameter is described whole: one sent without `log` is not the log parameter that is stored.
-        names = type(sent).model_fields if path[:1] == ("parameters",) else sorted(sent.model_fields_set - {"tags"})
+        names = (
+            list(type(sent).model_fields) if path[:1] == ("parameters",) else sorted(sent.model_fields_set - {"tags"})
+        )
+        if isinstance(sent, CategoricalParameter) and max(sent.size, stored.size) > limits.CHOICES:
+            if sent.digest != stored.digest:
+                return [Fault(pointer(*path), "has other values or descriptors there")]
+            names = [name for name in names if name not in ("values", "descriptors")]
         pairs: list[tuple[Any, Any, Any]] = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
     elif isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
         if path == ("parameters",):  # Their order means nothing.
@@ -102,7 +105,7 @@ def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fa
 def _brief(value: Any) -> str:
     if isinstance(value, list) and value and hasattr(value[0], "name"):
         value = [each.name for each in value]
-    return shown(to_jsonable_python(value, exclude_none=True))[:200]
+    return shown(to_jsonable_python(value, exclude_none=True, fallback=list))[:200]
 
 
 def read(tx: Transaction, name: str, scope: Scope) -> Experiment:
@@ -139,4 +142,6 @@ def view(tx: Transaction, experiment: ExperimentRow, kind: type[View], scope: Sc
         "created_at": experiment.created_at,
         "updated_at": experiment.updated_at,
     }
-    return kind.model_validate(dict(relatives.shown_definition(experiment.definition, scope)) | progress)
+    return kind.model_validate(
+        dict(without_descriptors(relatives.shown_definition(experiment.definition, scope))) | progress
+    )

@@ -13,7 +13,7 @@ from nextpoint.spec.fidelity_rules import why_unfit
 from nextpoint.spec.readings import ModelReport
 from nextpoint.store import experiments
 from nextpoint.store.database import Transaction
-from nextpoint.store.tables import ExperimentRow, RelationRow, parse_definition
+from nextpoint.store.tables import ExperimentRow, RelationRow
 
 
 def link(tx: Transaction, experiment: ExperimentRow, caller: Caller, before: Collection[str]) -> None:
@@ -58,8 +58,7 @@ def shown_definition(definition: Definition, scope: Scope) -> Definition:
 
 def may_show_state(tx: Transaction, name: str, scope: Scope) -> bool:
     """The engine's state holds fits of the relatives, also for a while of one that has been taken out."""
-    texts = experiments.definitions(tx, experiments.get(tx, name))
-    return all(scope.covers_all(parse_definition(text).related) for text in texts)
+    return all(scope.covers_all(each.related) for each in experiments.definitions(tx, experiments.get(tx, name)))
 
 
 def shown_model(report: ModelReport, scope: Scope) -> ModelReport:
