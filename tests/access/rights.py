@@ -32,13 +32,19 @@ NEEDS = {
         *[f"GET {E}/charts/{{chart}}.{image}" for image in IMAGES],
         *[f"GET {start}.{image}" for start in (f"{U}/reliability", f"{C}/reliability") for image in IMAGES],
         *[f"GET {P}/coverage.{image}" for image in IMAGES],
+        *[f"GET {P}/coverage", *[f"GET {fit}/{end}" for fit in (C, P) for end in ("versions", "export")]],
         "POST /v1/bootstrap",
     ],
-    "runner": [CREATE, f"POST {E}/ask", *[f"POST {E}/trials/{{id}}/{end}" for end in ("tell", "report", "heartbeat")]],
+    "runner": [
+        f"POST {P}/observe",
+        CREATE,
+        f"POST {E}/ask",
+        *[f"POST {E}/trials/{{id}}/{end}" for end in ("tell", "report", "heartbeat")],
+    ],
     "worker": [
         *[IMPORT, f"POST {E}/observations", f"PATCH {E}/trials/{{id}}", f"POST {E}/queue", f"DELETE {E}/queue/{{id}}"],
         *FROM_TABLES,
-        *[f"PUT {U}", f"PUT {C}", f"PUT {P}"],
+        *[f"PUT {U}", f"PUT {C}", f"PUT {P}", f"POST {U}/rows", f"POST {C}/rollback", f"POST {P}/rollback"],
     ],
     "admin": [
         f"PUT {E}/parameters/{{parameter}}/candidates",

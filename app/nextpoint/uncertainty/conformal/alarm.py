@@ -17,7 +17,7 @@ from scipy.special import betaincinv
 
 from nextpoint_client.offline.thresholds import rank_of
 
-FALSE_ALARM_RATE = 0.02
+FALSE_ALARM_RATE = 0.01
 """Over a version's whole life."""
 
 # How that rate is shared: for a threshold so unlucky that its own misses pass for drift, and for the bets.

@@ -15,7 +15,7 @@ import numpy as np
 from nextpoint_client.offline.thresholds import tracked
 
 # The window is long enough to hold about this many misses.
-WINDOW_MISSES, FEWEST_ROWS, MOST_ROWS = 50, 200, 10_000
+WINDOW_MISSES, FEWEST_ROWS, MOST_ROWS = 30, 200, 10_000
 # So many misses beyond alpha divide the level by e.
 REPAY_MISSES = 100
 # Repaying faster than over this many times the labels' delay would overshoot.
@@ -43,7 +43,9 @@ class Tracker:
         return cls(fitted_scores[np.random.default_rng(0).permutation(places)])
 
     def pressure(self, alpha: float) -> float:
-        return self.excess / self._scale(alpha)
+        # One standard deviation of the misses is let be: repaying it would only widen the answers.
+        by_chance = math.sqrt(alpha * (1 - alpha) * self.rows)
+        return min(self.excess, max(self.excess - by_chance, 0)) / self._scale(alpha)
 
     def threshold(self, alpha: float) -> float:
         return tracked(np.sort(self.recent), alpha, self.pressure(alpha))
