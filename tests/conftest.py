@@ -4,6 +4,7 @@ import os
 import uuid
 
 import pytest
+import structlog
 
 from nextpoint.garbage import long_lived
 from tests.postgres import Postgres, find_binaries
@@ -13,6 +14,9 @@ from tests.servers import Server, missing
 # Two test processes share the cores.
 for variable in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# By default it draws every frame's locals, which takes a second for each logged error.
+structlog.configure([structlog.dev.ConsoleRenderer(colors=False, exception_formatter=structlog.dev.plain_traceback)])
 
 DATABASES = ["sqlite", "postgres"]
 
