@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import JSON, URL, MetaData, Table, event, func, select, text
+from sqlalchemy import JSON, URL, MetaData, Table, Text, cast, event, func, select, text
+from sqlalchemy.types import NullType
 
 from nextpoint.errors import Conflict, Invalid, NotFound
-from nextpoint.store.base import Json
 from nextpoint.store.database import Database, Transaction
 from nextpoint.store.migrate import TABLES, Version, migrate, stored_version, upgrade
 from nextpoint.store.predictions import ChunkRow
@@ -99,8 +99,8 @@ def _tables(backup: Transaction, is_wanted: Callable[[str], bool]) -> list[Table
     metadata = MetaData()
 
     @event.listens_for(metadata, "column_reflect")
-    def keep_nulls(_inspector: Any, _table: Table, column: dict[str, Any]) -> None:
-        column["type"] = Json if isinstance(column["type"], JSON) else column["type"].as_generic()
+    def keep_json_as_written(_inspector: Any, _table: Table, column: dict[str, Any]) -> None:
+        column["type"] = NullType() if isinstance(column["type"], JSON) else column["type"].as_generic()
 
     metadata.reflect(backup.connection(), only=lambda name, _: is_wanted(name))
     return metadata.sorted_tables
@@ -122,7 +122,8 @@ def _copy(source: Transaction, target: Transaction, tables: list[Table]) -> Coun
     counts = dict.fromkeys((table.name for table in tables), 0)
     for table in tables:
         is_binary = table.name == ChunkRow.__tablename__
-        query = table.select().execution_options(yield_per=BINARY_ROWS_AT_ONCE if is_binary else ROWS_AT_ONCE)
+        columns = [cast(each, Text).label(each.name) if isinstance(each.type, NullType) else each for each in table.c]
+        query = select(*columns).execution_options(yield_per=BINARY_ROWS_AT_ONCE if is_binary else ROWS_AT_ONCE)
         for rows in source.connection().execute(query).mappings().partitions():
             target.connection().execute(table.insert(), [dict(row) for row in rows])
             counts[table.name] += len(rows)
