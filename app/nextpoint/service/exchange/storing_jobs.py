@@ -70,9 +70,12 @@ def read(content: bytes, definition: Definition, options: Options) -> None:
         _read.append(lambda tx, name: Applied(telling.add_listed(tx, name, observations, options.outside), [], []))
         return
     # Imported here so that neither the server nor a list of results waits for Arrow.
+    import pyarrow as pa
+
     from nextpoint.service.exchange.import_jobs import read_sheet
 
     sheet = read_sheet(content, definition, options.file, options.ids)
+    pa.default_memory_pool().release_unused()
     if options.creates and sum(row.has_result for row in sheet.rows) > limits.FIRST_RESULTS:
         raise TooLarge(
             f"A table that creates its experiment may have {limits.FIRST_RESULTS:,} results. Create the experiment "
