@@ -55,6 +55,8 @@ class NextpointSearch(Searcher):
         **settings: Any,
     ) -> None:
         super().__init__(metric=metric, mode=mode)
+        if settings.get("early_stopping"):
+            raise Invalid("a searcher cannot stop Tune's trials; give Tune a scheduler in place of `early_stopping`")
         self.name = name or f"tune-{uuid.uuid4().hex[:12]}"
         self._client = client
         self._settings = settings
@@ -139,11 +141,9 @@ class NextpointSearch(Searcher):
 
     def restore(self, checkpoint_path: str) -> None:
         self.__dict__.update(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
-        for trial_id in self._running:
-            self._trial(trial_id)
 
     def _trial(self, trial_id: str) -> Trial:
-        """After a restore, this takes up its lease again."""
+        """After a restore, a lease is taken up only once Tune speaks of the trial, as it may have forgotten some."""
         if trial_id not in self._trials:
             trial = self.experiment.trial(self._running[trial_id].id, lease_seconds=LEASE_SECONDS)
             self._trials[trial_id] = trial.__enter__()

@@ -47,6 +47,7 @@ def test_a_restored_tuner_goes_on_with_the_same_experiment(cluster, client, name
             tune.report({"loss": 1 / (config["n"] - 2) + step})
 
     monkeypatch.setenv("TUNE_GLOBAL_CHECKPOINT_S", "0")
+    monkeypatch.setattr("nextpoint_client.ray.LEASE_SECONDS", 10)
     searcher = NextpointSearch(name=name, **RANDOM)
     scheduler = ASHAScheduler(max_t=2, grace_period=2)
     tuning = tune.TuneConfig(
@@ -54,12 +55,13 @@ def test_a_restored_tuner_goes_on_with_the_same_experiment(cluster, client, name
     )
     running = tune.RunConfig("run", str(tmp_path), callbacks=[Crash()], verbose=0)
     with pytest.raises(Exception, match=r"the driver ends|Ray Tune run failed"):
-        tune.Tuner(train, param_space={"n": tune.randint(1, 6)}, tune_config=tuning, run_config=running).fit()
+        tune.Tuner(train, param_space={"n": tune.randint(1, 5)}, tune_config=tuning, run_config=running).fit()
     assert client.experiment(name).status().counts.running == 1
 
     tune.Tuner.restore(str(tmp_path / "run"), train).fit()
-    states = sorted((trial.parameters["n"], trial.state) for trial in client.experiment(name).history())
-    assert states == [(n, "failed" if n == 2 else "completed") for n in range(1, 6)]
+    trials = [trial for trial in client.experiment(name).history() if trial.state != "abandoned"]
+    states = sorted((trial.parameters["n"], trial.state) for trial in trials)
+    assert states == [(n, "failed" if n == 2 else "completed") for n in range(1, 5)]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +90,15 @@ def test_a_finite_domain_gives_the_values_that_tune_draws(client, domain):
         return {repr(round(value, 9) if isinstance(value, float) else value) for value in values}
 
     assert spelled(suggested) == spelled(domain.sample(random_state=seed) for seed in range(300))
+
+
+def test_a_restored_searcher_tells_the_trial_that_was_running(client, tmp_path):
+    first, second = NextpointSearch({"x": tune.uniform(0, 1)}, "loss", "min", **RANDOM), NextpointSearch()
+    config = first.suggest("a")
+    first.save(tmp_path / "state")
+    second.restore(tmp_path / "state")
+    second.on_trial_complete("a", {"loss": 3})
+    assert [(trial.parameters, trial.values) for trial in first.experiment.history()] == [(config, {"loss": 3})]
 
 
 def test_several_objectives_a_normal_and_a_dropped_trial(client):
