@@ -60,6 +60,7 @@ def test_a_restart_continues_the_experiment_as_if_nothing_had_happened(server, d
         experiment.run(7)
         running = experiment.one()
         own.kill()
+        own.program = server.program
         own.start()
         experiment.tell(running, bowl(running["parameters"]))
         experiment.run(2)
