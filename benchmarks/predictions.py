@@ -1,20 +1,24 @@
 """Times uploaded predictions through real HTTP, beside scikit-learn and MAPIE in process.
 
 steps    upload Parquet, score, fit a temperature, fit a conformal predictor; time and memory by size
-predict  one row
+predict  one row, beside /healthz
 asks     from a tell to the next suggestion, with and without large uploads beside it
 
 Memory is read from /proc, so this needs Linux.
 """
 
 import argparse
+import json
 import re
 import tempfile
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
+from http.client import HTTPConnection
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -33,12 +37,16 @@ from sklearn.frozen import FrozenEstimator
 from benchmarks.markdown import print_table
 from benchmarks.server import ServedExperiment, Server, serve, wait_for_rest
 from nextpoint import Client
+from nextpoint.service import access
+from nextpoint.store.database import Database
 
 STEPS = ["upload", "scores", "temperature", "conformal"]
 NAME = "benchmark"
 WARM_UP_ROWS = 1000
-PREDICTIONS = 1000
+PREDICTIONS = 500
 
+Send = Callable[[str, str, bytes | None], int]
+"""Makes a request, and gives its status."""
 Steps = Iterator[dict[str, float]]
 """Does one step at a time, and yields its figures."""
 
@@ -174,18 +182,79 @@ def steps(server: Server, client: Client, files: Callable[[Size], Path], options
 
 
 def predict(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:
-    client.predictions.upload(NAME, files(options.size))
-    random, rows = np.random.default_rng(0), []
-    for title, settings in {"`lac`": {}, "`aps` after a temperature": {"score": "aps", "calibrator": "small"}}.items():
+    client.predictions.upload(NAME, files(Size(10_000, options.size.classes)))
+    cases: dict[str, dict[str, Any]] = {
+        "`lac`": {},
+        "`lac`, while models refit": {},
+        "`lac`, with a token": {},
+        "`aps` after a temperature": {"score": "aps", "calibrator": "small"},
+        "`lac`, remembered": {"remember": True},
+    }
+    rows = []
+    for title, settings in cases.items():
         client.conformal.fit(NAME, NAME, **settings)
         wait_for_rest(server)
-        seconds = []
-        for row in random.dirichlet(np.ones(options.size.classes), (PREDICTIONS, 1)).tolist():
+        headers = {"Authorization": f"Bearer {_new_token(server)}"} if "token" in title else {}
+        with _refitting(server, client) if "refit" in title else nullcontext():
+            medians = [_beside_health(send, options.size.classes) for send in _senders(server, headers)]
+        rows.append([title, *(f"{1000 * own:.2f} / {1000 * bare:.2f} ms = {own / bare:.2f}" for own, bare in medians)])
+    print_table("`predict` for one row over `/healthz`, medians of turns", ["predictor", "httpx", "http.client"], rows)
+
+
+def _senders(server: Server, headers: dict[str, str]) -> Iterator[Send]:
+    """A usual client, and one so light that little but the server is timed."""
+    yield lambda method, path, body: server.http.request(method, path, content=body, headers=headers).status_code
+    with closing(HTTPConnection(server.http.base_url.host, server.http.base_url.port)) as connection:
+
+        def send(method: str, path: str, body: bytes | None) -> int:
+            connection.request(method, path, body, headers)
+            (reply := connection.getresponse()).read()
+            return reply.status
+
+        yield send
+
+
+def _beside_health(send: Send, classes: int) -> np.ndarray:
+    seconds = []
+    for index, row in enumerate(np.random.default_rng(0).dirichlet(np.ones(classes), (PREDICTIONS, 1)).tolist()):
+        body = json.dumps({"probabilities": row, "ids": [index]}).encode()
+        for request in ("POST", f"/v1/conformal/{NAME}/predict", body), ("GET", "/healthz", None):
             start = time.perf_counter()
-            client.conformal.predict(NAME, {"probabilities": row})
+            status = send(*request)
             seconds.append(time.perf_counter() - start)
-        rows.append([title, *_spread(seconds[1:])])
-    print_table("`predict` for one row", ["predictor", *_SPREAD], rows)
+            assert status == 200
+    return np.median(np.reshape(seconds, (-1, 2)), axis=0)
+
+
+def _new_token(server: Server) -> str:
+    with closing(Database(server.process.cmdline()[-1])) as database, database.write() as tx:
+        return access.create_token(tx, NAME, "runner")
+
+
+@contextmanager
+def _refitting(server: Server, client: Client) -> Iterator[None]:
+    """Meanwhile an experiment's model and another conformal predictor are fitted again and again, in turns."""
+    experiment = ServedExperiment(server, [{"name": "x", "type": "float", "low": 0, "high": 1}], 0)
+    experiment.add([({"x": x}, np.sin(9 * x)) for x in np.linspace(0, 1, 50).tolist()])
+    is_done = threading.Event()
+
+    def refit() -> None:
+        ((trial, point),) = experiment.ask(1).items()
+        experiment.tell(trial, np.sin(9 * point["x"]))
+        client.conformal.fit("other", NAME)
+
+    def keep_refitting() -> None:
+        while not is_done.is_set():
+            refit()
+
+    refit()
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(keep_refitting)
+        try:
+            yield
+        finally:
+            is_done.set()
+        running.result()
 
 
 def asks(server: Server, client: Client, files: Callable[[Size], Path], options: argparse.Namespace) -> None:

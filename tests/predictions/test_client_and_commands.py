@@ -12,8 +12,9 @@ from sklearn.metrics import log_loss
 from nextpoint import Client
 from nextpoint.cli import main, predictions
 from nextpoint.cli.predictions import options
-from nextpoint.errors import Invalid, NotFound
+from nextpoint.errors import Conflict, Invalid, NotFound
 from nextpoint.spec.predictions import bootstrap, calibrators, conformal, scores, uploads
+from nextpoint_client import load_fit
 from tests.uncertainty.samples import classifier
 
 NAMES = ["dog", "cat", "fox"]
@@ -150,6 +151,46 @@ def test_commands_on_a_server(run, server, name, monkeypatch):
         assert name in run(f"{collection} list") and name in run(f"{collection} show {name}")
         run(f"{collection} delete {name}")
         assert "There is no" in run(f"{collection} show {name}", 1)
+
+
+def test_the_client_serves_a_model(client, name):
+    client.predictions.upload(name, frame(300))
+    assert client.predictions.append(name, frame(300, seed=1)).rows == 600
+    client.conformal.fit(name, name, adapt=True, remember=True)
+    with pytest.raises(Conflict):
+        client.conformal.fit(name, name, replace=False)
+    table = frame(8000, seed=2)
+    rows = {"ids": np.arange(8000), "probabilities": table[NAMES].to_numpy()}
+    local, answer = client.conformal.load(name), client.conformal.predict(name, rows, alpha=0.2)
+    assert local.predict(rows, alpha=0.2) == answer
+    assert whole(client.conformal.observe(name, {"ids": rows["ids"], "labels": table.y})).observed == 8000
+    found = whole(client.conformal.coverage(name))
+    assert found.coverage == np.mean([label in names for label, names in zip(table.y, answer.sets, strict=True)])
+    assert whole(found.by_class["dog"]).rows == (table.y == "dog").sum() and whole(found.history[-1]).through == 8000
+    client.conformal.fit(name, name, alpha=0.3)
+    assert (client.conformal.rollback(name, 1).alpha, client.conformal.get(name, 2).alpha) == (0.1, 0.3)
+    assert whole(client.conformal.versions(name)).current == 1
+
+
+def test_commands_for_a_fit_in_use(run, server, name, monkeypatch):
+    monkeypatch.setenv("NEXTPOINT_URL", server.url)
+    Path("new.csv").write_text("order,cat,dog,fox\nA1,0.005,0.99,0.005\n")
+    Path("late.csv").write_text("order,y\nA1,cat\nA2,dog\n")
+    run(f"predictions upload {name} preds.csv")
+    assert "exists" in run(f"predictions upload {name} preds.csv --no-replace", 1)
+    assert "1,200" in run(f"predictions append {name} preds.csv")
+    assert "tends to 0.9" in run(f"conformal fit {name} {name} --adapt --remember-rows 10")
+    assert "No label" in run(f"conformal coverage {name}")
+    assert run(f"conformal predict {name} new.csv --id order --alpha 0.2").split() == ["row,size,set,id", "2,1,dog,A1"]
+    assert "A2" in run(f"conformal observe {name} late.csv --id order")
+    assert "0.0% of 1 rows" in run(f"conformal coverage {name}")
+    run(f"conformal chart {name} -o coverage.svg")
+    assert "Rows observed" in Path("coverage.svg").read_text(encoding="utf-8")
+    assert "of the answers are right" in run(f"conformal fit {name} {name} --abstain --alpha 0.3")
+    run(f"conformal rollback {name} 1")
+    assert run(f"conformal versions {name}").splitlines()[-1].rstrip().endswith("in use")
+    run(f"conformal export {name} --version 2 -o fit.json")
+    assert load_fit("fit.json").predict({"probabilities": [[1, 0, 0], [0.4, 0.3, 0.3]]}).answered == [True, False]
 
 
 @pytest.mark.parametrize(

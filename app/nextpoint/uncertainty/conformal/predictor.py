@@ -72,6 +72,8 @@ def _scored(data: Predictions, settings: Settings) -> tuple[np.ndarray, np.ndarr
     if settings.abstain:
         scores = 1 - data.probabilities
         return scores.min(axis=1), (scores.argmin(axis=1) != data.truth).astype(float), None
+    if settings.score == "lac" and not data.are_logits:  # The other classes' scores are not needed.
+        return 1 - data.at_truth(data.values), data.weights, None
     parts = [block.at_truth(scores) for _, block, scores in class_scores(data, settings)]
     return np.concatenate(parts), data.weights, None
 
