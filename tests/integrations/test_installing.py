@@ -12,6 +12,26 @@ import pytest
 from tests.distributions import ROOT, Environment
 
 pytestmark = pytest.mark.timeout(900)
+EVERY_MODULE = """
+import importlib, pkgutil
+import nextpoint_client
+from nextpoint_client import replies
+
+for module in pkgutil.walk_packages(nextpoint_client.__path__, "nextpoint_client.", lambda _: None):
+    if module.name.split(".")[1] not in ("hydra", "mlflow", "optuna", "ray"):
+        importlib.import_module(module.name)
+kinds = [replies.Reply]
+for kind in kinds:
+    kinds += kind.__subclasses__()
+    kind.parse({})
+"""
+SEARCH = """
+from sklearn.datasets import load_iris
+from sklearn.svm import SVC
+from nextpoint_client.sklearn import NextpointSearchCV
+
+print(NextpointSearchCV(SVC(), {"C": [-1, 0.01, 1]}).fit(*load_iris(return_X_y=True)).best_params_)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +63,9 @@ def test_the_client_on_the_oldest_python_from_a_git_url(clone, server, name, tmp
     environment.install(f"nextpoint-client @ git+{clone.as_uri()}#subdirectory=client")
     assert environment.run("python", "--version").startswith("Python 3.9")
     environment.check_light_worker(server, name)
+    environment.install("--no-compile", "scikit-learn")
+    environment.run("python", "-c", EVERY_MODULE)
+    assert "{'C': 1}" in environment.run("python", "-c", SEARCH, NEXTPOINT_URL=server.url)
 
 
 def test_the_client_from_its_wheel_is_small(wheels, server, name, tmp_path):
