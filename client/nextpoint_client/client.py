@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nextpoint_client import tables
 from nextpoint_client.experiment import BULK_SECONDS, Experiment
-from nextpoint_client.predictions import Calibrators, ConformalPredictors, Uploads, bootstrap
-from nextpoint_client.predictions.replies import Bootstrap
 from nextpoint_client.readings import Status
 from nextpoint_client.tables import Columns, ImportedTable, Proposal
 from nextpoint_client.transport import Transport, given, route
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from nextpoint_client.predictions import Calibrators, ConformalPredictors, Uploads
+    from nextpoint_client.predictions.replies import Bootstrap
+
+
+def _predictions() -> Any:
+    """A fifth of the client's import time, which a worker need not spend."""
+    return import_module("nextpoint_client.predictions")
 
 
 class Client:
@@ -35,9 +43,18 @@ class Client:
         connect_seconds: float | None = None,
     ) -> None:
         self.transport = Transport(url, token, retry_seconds=retry_seconds, connect_seconds=connect_seconds)
-        self.predictions = Uploads(self.transport)
-        self.calibrators = Calibrators(self.transport)
-        self.conformal = ConformalPredictors(self.transport)
+
+    @cached_property
+    def predictions(self) -> Uploads:
+        return _predictions().Uploads(self.transport)
+
+    @cached_property
+    def calibrators(self) -> Calibrators:
+        return _predictions().Calibrators(self.transport)
+
+    @cached_property
+    def conformal(self) -> ConformalPredictors:
+        return _predictions().ConformalPredictors(self.transport)
 
     def __repr__(self) -> str:
         return f"Client({self.transport.url!r})"
@@ -117,4 +134,4 @@ class Client:
 
         `settings` are the request's other fields: `method`, `family`, `interval`, `paired` and so on.
         """
-        return bootstrap(self.transport, data=data, statistic=statistic, **settings)
+        return _predictions().bootstrap(self.transport, data=data, statistic=statistic, **settings)

@@ -82,7 +82,7 @@ class NextpointSearchCV(RandomizedSearchCV):
         failure: Exception | None = None
         with ExitStack() as stack:
             experiment = self._experiment(self.client or stack.enter_context(Client()), space)
-            stack.callback(vars(self).pop, "_fits", None)
+            stack.callback(self.__dict__.pop, "_fits", None)
             for done, trials in stack.enter_context(closing(batches(experiment, self.n_iter, batch))):
                 candidates = [space.values(trial.parameters) for trial in trials]
                 try:
