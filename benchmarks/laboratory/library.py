@@ -4,6 +4,7 @@ import argparse
 import pickle
 import resource
 import time
+from array import array
 from statistics import median
 from typing import Any
 
@@ -56,7 +57,7 @@ def main() -> None:
     table = np.random.default_rng(0).random((options.candidates, DESCRIPTORS))
     losses, floats = _loss(table), [{"name": f"x{index}", "type": "float", "low": 0, "high": 1} for index in range(6)]
     molecule = {"name": "molecule", "type": "categorical", "values": [f"m{index}" for index in range(len(table))]}
-    molecule["descriptors"] = {f"d{index}": column.tolist() for index, column in enumerate(table.T)}
+    molecule["descriptors"] = {f"d{index}": array("d", column.tobytes()) for index, column in enumerate(table.T)}
     library = _Campaign([molecule], lambda point: float(losses[int(point["molecule"][1:])]), BATCH)
     del molecule
     plain = _Campaign(floats, lambda point: float(_loss(np.array(list(point.values())))), 1)

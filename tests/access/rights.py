@@ -47,7 +47,7 @@ NEEDS = {
         *[f"PUT {U}", f"PUT {C}", f"PUT {P}", f"POST {U}/rows", f"POST {C}/rollback", f"POST {P}/rollback"],
     ],
     "admin": [
-        f"PUT {E}/parameters/{{parameter}}/candidates",
+        f"PUT {E}/parameters/{{parameter:path}}/candidates",
         f"PATCH {E}",
         f"DELETE {E}",
         f"DELETE {U}",
@@ -88,7 +88,7 @@ def call(http, route, name, headers):
         query = {"name": name}
     elif route in (f"PUT {U}", f"POST {U}/preview"):
         query = {"decimal": "neither"}
-    path = path.format(name=name, id=0, chart="progress", parameter="x")
+    path = path.replace(":path", "").format(name=name, id=0, chart="progress", parameter="x")
     return http.request(method, path, params=query, json=body, headers=headers)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from sqlalchemy import text
 
+from nextpoint.engine.optim.screening import screened
 from nextpoint.store import experiments, libraries
 from nextpoint.store.database import Database
 from tests.api.calls import Calls, X, checked
@@ -84,3 +85,18 @@ def test_a_faulty_table_changes_nothing(server, content, cause):
     upload(calls, content, 422, parameter="x")
     upload(calls, content, 404, parameter="z")
     assert calls.get()["parameters"][0]["values"] == ["m0"]
+
+
+def test_screening_an_eighth_of_a_table_finds_its_best_rows():
+    rng, scored = np.random.default_rng(0), []
+    table = rng.random((100_000, 20))
+
+    def worth(rows):
+        return -((rows[:, :5] - 0.8) ** 2).sum(axis=1) + 0.1 * np.sin(9 * rows[:, 5] * rows[:, 6])
+
+    def score(rows):
+        scored.append(len(rows))
+        return rows, worth(rows)
+
+    assert worth(screened(table, score, table[0], rng)[:8]).tolist() == np.sort(worth(table))[:-9:-1].tolist()
+    assert sum(scored) <= len(table) / 8

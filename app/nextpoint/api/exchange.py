@@ -3,7 +3,7 @@
 import asyncio
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 
 from nextpoint.api.dependencies import (
     Admin,
@@ -139,7 +139,13 @@ async def list_trials(
     openapi_extra={"requestBody": _CANDIDATES},
 )
 async def put_candidates(
-    name: PathName, parameter: str, request: Request, service: TheService, caller: Admin, once: OnceKey, options: File
+    name: PathName,
+    parameter: Annotated[str, Path(examples=["optimizer"])],
+    request: Request,
+    service: TheService,
+    caller: Admin,
+    once: OnceKey,
+    options: File,
 ) -> Candidates:
     """The column named like the parameter, or else the first, has the values. Columns of numbers are descriptors."""
     content = await bounded_body(request, limits.ARCHIVE_BYTES)

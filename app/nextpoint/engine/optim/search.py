@@ -9,6 +9,7 @@ import torch
 from botorch.acquisition import AcquisitionFunction
 
 from nextpoint.engine.optim.ascent import ascend
+from nextpoint.engine.optim.screening import screened
 from nextpoint.space import Space
 from nextpoint.space.axes import Array, Described, Mask, OneHot
 
@@ -20,7 +21,7 @@ SCATTER = (0.003, 0.3)
 MOVED = 10
 # Rows for each call, which bounds the memory that Monte Carlo acquisitions take.
 CHUNK = 256
-# Of a library that has been scored whole, this many rows are kept. The later points of a batch are sought among them.
+# Of a library that has been screened, this many rows are kept. The later points of a batch are sought among them.
 SHORTLIST = 512
 
 
@@ -39,7 +40,7 @@ class Effort:
 
     @property
     def sweeps(self) -> bool:
-        """Whether it scores every candidate of a library."""
+        """Whether it screens a library."""
         return self.candidates >= SHORTLIST and self.hops > 0 and self.gradient
 
 
@@ -96,7 +97,7 @@ def maximize(
     else:
         search.improve(search.starts(around))
         for axis in libraries(space) if effort.sweeps else ():
-            search.sweep(axis)
+            search.sweep(axis, around)
     return search.ranking()
 
 
@@ -185,20 +186,23 @@ class _Search:
         if self.space.continuous.any() and self.ranking().values[0] > before:
             self.climbed(self.distinct(self.ranking().rows, 2))
 
-    def sweep(self, axis: Described) -> None:
-        """Scores every choice with the other values of the best row so far, and then improves those."""
+    def sweep(self, axis: Described, around: Array | None) -> None:
+        """Screens the choices with the other values of the best row so far, and then improves those."""
         if not len(leader := self.ranking().rows[:1]) or not self.space.active(leader)[0, axis.columns.start]:
             return
-        best = Ranking(leader[:0], np.empty(0))
-        for choices in np.array_split(axis.table, -(-axis.size // (32 * CHUNK))):
+
+        def rows_of(choices: Array) -> Array:
             rows = np.repeat(leader, len(choices), axis=0)
             rows[:, axis.columns] = choices
-            rows = self.space.legal(rows) if self.space.depends_on(axis) else rows
-            values = evaluate(self.acquisition, rows)
-            kept = np.argsort(-values, kind="stable")[: SHORTLIST + len(self.tried)]
-            best = ranked(np.vstack([best.rows, rows[kept]]), np.concatenate([best.values, values[kept]]))
-            best = Ranking(*(each[: SHORTLIST + len(self.tried)] for each in best))
-        self.climbed(self.distinct(self.scored(best.rows).rows, self.effort.starts))
+            return self.space.legal(rows) if self.space.depends_on(axis) else rows
+
+        def score(choices: Array) -> tuple[Array, Array]:
+            rows = rows_of(choices)
+            return rows[:, axis.columns], evaluate(self.acquisition, rows)
+
+        near = (leader if around is None or not len(around) else around)[0, axis.columns]
+        best = screened(axis.table, score, near, self.rng)[: SHORTLIST + len(self.tried)]
+        self.climbed(self.distinct(self.scored(rows_of(best)).rows, self.effort.starts))
 
     def climbed(self, starts: Array) -> Array:
         """Improves the continuous and finely stepped values, and returns the legal rows reached."""
