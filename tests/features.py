@@ -29,6 +29,7 @@ FEATURES = {
     "`integral`": {"integral": {}},
 }
 VARIANTS = {
+    "`auto` stopping": {"early_stopping": {"kind": "auto"}},
     "an objective's `target`, `low` or `high`": {"objectives": [{"name": "size", "low": 0}]},
     "`forbidden`": {"parameters": BRANCH, "forbidden": [{"kind": ["plain"]}]},
     "`at_most`": {"parameters": [SHARE], "at_most": [{"parameters": ["share"], "nonzero": 1}]},

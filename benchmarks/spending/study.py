@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from nextpoint.engine import jobs
+from nextpoint.service.workers.chances import is_judged, reason_to_stop
 from nextpoint.spec.base import Point
 from nextpoint.spec.combinations import check_combination
+from nextpoint.spec.curves import Thinned, thinned
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.points import checked_point
 from nextpoint.spec.readings import ModelSummary
-from nextpoint.spec.work import Completed, Demand, History, Relative, Snapshot, State
+from nextpoint.spec.work import Completed, Demand, History, Relative, Snapshot, State, Stopped
 
 
 class Study:
@@ -45,6 +47,20 @@ class Study:
     def tell(self, point: Point, value: float, cost: float | None = None) -> None:
         self.history.completed.append(Completed(point, {self.definition.objectives[0].name: value}, cost=cost))
         self.spent += cost or 0.0
+
+    def train(self, point: Point, curve: Sequence[float]) -> int:
+        """Reports the curve from step 1 until the `auto` rule stops it, else tells its end. Returns the steps run."""
+        definition, history, own = self.definition, self.history, Thinned()
+        name, rule = definition.objectives[0].name, definition.early_stopping
+        others = [trial.curve or [] for trial in (*history.completed, *history.stopped)]
+        results = [trial.values for trial in history.completed] + [None] * len(history.stopped)
+        for step, value in enumerate(curve, 1):
+            own = thinned(own, [{"step": step, "values": {name: value}}], definition.objectives)
+            if rule and is_judged(own, step, rule) and reason_to_stop(definition, own, others, results):
+                history.stopped.append(Stopped(point, {name: value}, step, curve=own))
+                return step
+        history.completed.append(Completed(point, {name: curve[-1]}, curve=own))
+        return len(curve)
 
     def recommended(self) -> Point:
         found = jobs.recommend(self.snapshot)

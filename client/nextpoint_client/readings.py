@@ -44,7 +44,7 @@ class Status(Reply):
     outcome_constraints: list[dict[str, Any]]
     integral: dict[str, Any] | None
     fidelity: dict[str, Any] | None
-    related: list[str]
+    related: list[str] | str
     max_trials: int | None
     max_cost: float | None
     seed: int | None
@@ -132,6 +132,7 @@ class ModelReport(Freshness):
     fit_seconds: float | None
     fitted_at: datetime | None
     related: dict[str, float]
+    related_weights: dict[str, float]
     fidelities: list[FidelityEffect]
     error: str | None
     calibration: dict[str, ModelCalibration]

@@ -22,12 +22,12 @@ from benchmarks.spending.study import Study
 from nextpoint.engine.acquisition.improvement import AugmentedLogEI
 from nextpoint.engine.analysis.predictions import search_models
 from nextpoint.engine.models import surrogates
+from nextpoint.engine.models.basis import BasisKernel
 from nextpoint.engine.models.combined import members
 from nextpoint.engine.models.gp import ClosedFormGP
 from nextpoint.engine.models.likelihood import ClosedFormMarginalLogLikelihood, LearntWarp
 from nextpoint.engine.models.noise import RowNoise
 from nextpoint.engine.models.posteriors import MarginalPosterior, moments
-from nextpoint.engine.models.transfer import RelatedTaskKernel
 from nextpoint.engine.optim.search import evaluate, evaluate_with_gradient
 from nextpoint.space import Space
 from nextpoint.spec.definition import Definition
@@ -67,7 +67,7 @@ def fitted(settings):
 @pytest.fixture(scope="module", params=MODELS)
 def case(request):
     model, rows = fitted(MODELS[request.param])
-    assert any(isinstance(each, RelatedTaskKernel) for each in model.modules()) == (request.param == "related")
+    assert any(isinstance(each, BasisKernel) for each in model.modules()) == (request.param == "related")
     return model, rows
 
 

@@ -61,14 +61,16 @@ def searched(definition):
             assert suggestion.source != "fallback", suggestion.fallback_reason
             values = told(point := checked_point(definition, suggestion.parameters, ()))
             others = np.array([losses(definition, trial.values) for trial in history.completed])
+            curve = [[step, *(values[each.name] + 1 / step for each in definition.objectives)] for step in (1, 2, 4)]
             if (
                 definition.early_stopping
                 and len(others) > 3
                 and (losses(definition, values) > np.median(others, 0)).all()
             ):
-                history.stopped.append(Stopped(point, values, step=1))
+                history.stopped.append(Stopped(point, values, step=1, curve=curve[:1]))
             else:
-                history.completed.append(Completed(point, values, cost=point.get("share", 1) * (3 + point["y"])))
+                cost = point.get("share", 1) * (3 + point["y"])
+                history.completed.append(Completed(point, values, cost=cost, curve=curve))
     return snapshot
 
 
@@ -89,6 +91,19 @@ def fewer_steps(monkeypatch):
 @pytest.mark.parametrize("pair", [each for each in PAIRS if "`integral`" not in each], ids=" with ".join)
 def test_a_pair_beats_nine_random_searches_in_ten(pair):
     assert_beats_random_search(combined(*pair))
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        ("several objectives", "outcome constraints", "conditional parameters"),
+        ("`fidelity`", "`related`", "parameter constraints"),
+        ("a model other than `gp`", "a chosen acquisition", "`max_cost`"),
+    ],
+    ids=str,
+)
+def test_the_forecasts_of_stopped_trials_go_with_the_others(features):
+    assert_beats_random_search(combined("`auto` stopping", *features))
 
 
 def test_a_constraint_that_names_a_conditional_parameter_beats_them_too():

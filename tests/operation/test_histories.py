@@ -13,6 +13,7 @@ from nextpoint.service.access import Caller
 from nextpoint.service.lifecycle import edits
 from nextpoint.service.suggestions import snapshots
 from nextpoint.service.workers import telling
+from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import Edit
 from nextpoint.spec.trials import Correction, Observation, Observations
 from nextpoint.spec.work import Snapshot
@@ -20,17 +21,33 @@ from tests.api.calls import X, Y
 from tests.operation.replicas import Engine, ask, create, tell
 
 STATES = ["running", "completed", "completed", "failed", "abandoned", "stopped", "discarded"]
+DEFINITION = Definition(name="b", parameters=[{"name": "x", "type": "float", "low": 0, "high": 9}])
 EVERYTHING = Outline(Snapshot(None), 10**9, 10**9)
 
 
 def changes(table, since, until, identity="a"):
     """`table` holds each trial's state, revision and last change."""
     rows = [
-        (number, state, revision, False, json.dumps({"x": number}), json.dumps({"value": changed}), *[None] * 5)
+        (number, state, revision, False, json.dumps({"x": number}), json.dumps({"value": changed}), *[None] * 6)
         for number, (state, revision, changed) in table.items()
         if changed > since
     ]
     return [Changes(identity, since, until, dict(Counter(state for state, _, _ in table.values())), rows)]
+
+
+def test_a_relative_is_the_same_object_until_its_results_change():
+    kept, table = Histories(), {0: ("completed", 1, 1)}
+
+    def relative(since, until):
+        theirs = changes(table, since, until, "b")[0]._replace(definition=DEFINITION if since != until else None)
+        return kept.fill(EVERYTHING, [*changes({}, NOTHING, 0), theirs]).relatives[0]
+
+    first = relative(NOTHING, 1)
+    assert relative(1, 1) is first
+    table[1] = ("running", None, 2)
+    assert relative(1, 2) is first
+    table[0] = ("completed", 1, 3)
+    assert [trial.values for trial in relative(2, 3).completed] == [{"value": 3}]
 
 
 @pytest.mark.parametrize("seed", range(5))

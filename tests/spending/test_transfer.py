@@ -1,14 +1,14 @@
 """The search with relatives, in process."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks.spending.study import Study
 from nextpoint.engine import jobs
-from nextpoint.engine.analysis.predictions import search_models
-from nextpoint.engine.models.transfer import DRIFT, RelatedTaskKernel
+from nextpoint.engine.models.source import Sources, sources_for
 from nextpoint.space import Space
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.work import Completed, Relative
@@ -74,8 +74,8 @@ def test_parameters_and_choices_that_only_one_side_has():
     past = relative("past", function, [other | {"name": "old"}, kinds("d", "c", "b"), x0, batch])
     own = [x0, kinds("a", "b", "c"), other | {"name": "new", "when": {"kind": ["c"]}}, batch | {"low": 8, "high": 8}]
     study = run([past], 8, own, function, max_cost=100)
-    second = study.history.completed[1].parameters
-    assert (second["kind"], second["x0"]) == ("c", pytest.approx(0.8, abs=0.2))
+    first = study.history.completed[0].parameters
+    assert (first["kind"], first["x0"]) == ("c", pytest.approx(0.8, abs=0.2))
     assert study.model.related["past"] > 0.5
 
 
@@ -88,17 +88,43 @@ def test_a_relative_with_a_fidelity_is_read_at_its_target():
 
     past = relative("past", function, [*floats(2), share], 80, fidelity=fidelity)
     study = run([past], 7)
-    assert valley(**study.history.completed[1].parameters) < 0.1
+    assert valley(**study.history.completed[0].parameters) < 0.1
     assert study.model.related["past"] > 0.8
 
 
 def test_a_relatives_slopes_are_those_of_its_mean():
-    study = run([relative("past", valley)], 5)
-    models = search_models(study.snapshot)
-    kernel = RelatedTaskKernel(models.sources["value"]["past"], models.outcomes["value"], np.array([0.02, -0.01]))
-    rows = np.random.default_rng(3).uniform(0.1, 0.9, (5, 2))
-    moved = [kernel.means(rows + step) for step in np.array([[1e-5, 0], [-1e-5, 0]])]
-    assert kernel.features(rows)[:, 1] == pytest.approx(DRIFT * (moved[0] - moved[1]) / 2e-5, abs=1e-4)
+    space = Space(Definition(name="own", parameters=floats(2)))
+    pasts = [relative("past", valley), relative("wider", valley, floats(3), count=25)]
+    sources, rows = Sources(sources_for(space, "value", pasts)), np.random.default_rng(3).uniform(0.1, 0.9, (5, 2))
+    weights = np.tile([1.0, -2.0], (5, 1))
+    slopes = [
+        ((sources(rows + step)[0] - sources(rows - step)[0]) * weights).sum(axis=1) / 2e-5 for step in 1e-5 * np.eye(2)
+    ]
+    assert sources(rows)[1](weights) == pytest.approx(np.transpose(slopes), abs=1e-4)
+
+
+def test_only_the_ranks_of_a_relatives_results_count():
+    plain, bent = (run([relative("past", each)], 6) for each in (valley, lambda **point: np.exp(30 * valley(**point))))
+    assert plain.history.completed == bent.history.completed
+
+
+def test_among_many_the_few_that_rank_these_results_get_the_weight_and_a_reading_needs_no_others():
+    def wave(index):
+        a, b, c = np.random.default_rng(index).normal(0, 4, 3)
+        return lambda x0, x1: np.sin(a * x0 + b * x1 + c)
+
+    study = run(
+        [relative(f"other-{index}", wave(index)) for index in range(40)] + [relative("like", valley)],
+        12,
+        related="auto",
+    )
+    weights = study.model.related_weights
+    assert len(weights) == 16 and weights["like"] > 0.5 and sum(weights.values()) <= 1
+    points = [{"x0": 0.3, "x1": 0.9}]
+    kept = [each for each in study.relatives if each.definition.name in weights]
+    assert jobs.predict(replace(study.snapshot, relatives=kept), points, 0.9) == jobs.predict(
+        study.snapshot, points, 0.9
+    )
 
 
 def test_each_objective_and_constrained_metric_learns_from_its_namesake():

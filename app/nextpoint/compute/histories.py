@@ -11,18 +11,19 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from nextpoint.spec.base import Point
-from nextpoint.spec.work import Completed, History, Snapshot, Stopped
+from nextpoint.spec.definition import Definition
+from nextpoint.spec.work import Completed, History, Relative, Snapshot, Stopped
 
 NOTHING = -1
 """Comes before every change."""
-MOST_HISTORIES = 512
+MOST_HISTORIES = 1_024
 MOST_TRIALS = 200_000
 
 Seen = dict[str, int]
 """By an experiment's identity, the last change that a process has."""
 Json = str | None
-Stored = tuple[int, str, int | None, bool, str, Json, Json, Json, Json, Json, float | None]
-"""A trial's id, state, revision and zero; its parameters, values, sem, forecast, last report and censored; its cost."""
+Stored = tuple[int, str, int | None, bool, str, Json, Json, Json, Json, Json, Json, float | None]
+"""A trial's id, state, revision and zero; parameters, values, sem, forecast, report, censored and curve; its cost."""
 
 
 class Changes(NamedTuple):
@@ -32,11 +33,13 @@ class Changes(NamedTuple):
     counts: dict[str, int]
     """Of all of the experiment's trials, by state."""
     trials: list[Stored]
+    definition: Definition | None = None
+    """None if no trial has changed, as each one does with an edit."""
 
 
 @dataclass(frozen=True)
 class Outline:
-    """A snapshot without its trials. Its history has only the pending points that are no trials yet."""
+    """A snapshot without its trials and relatives. Its history has only the pending points that are no trials yet."""
 
     snapshot: Snapshot
     revision: int
@@ -64,9 +67,11 @@ class Trials:
         self._ended: dict[int, _Trial] = {}
         """In the order in which they ended, like the lists of `_told`."""
         self._told = History()
+        self._definition: Definition | None = None
+        self._relative: Relative | None = None
 
     def update(self, changes: Changes) -> None:
-        is_in_order = True
+        is_in_order, completed = True, len(self._told.completed)
         for trial in sorted(map(_parsed, changes.trials)):
             if before := self._running.pop(trial.id, None) or self._ended.pop(trial.id, None):
                 self.counts[before.state] -= 1
@@ -83,15 +88,22 @@ class Trials:
             self._told = History()
             for trial in self._ended.values():
                 _append(self._told, trial)
-        self.until = changes.until
+        self.until, self._definition = changes.until, changes.definition or self._definition
+        is_same = is_in_order and len(self._told.completed) == completed
+        if self._relative and not (is_same and changes.definition in (None, self._relative.definition)):
+            self._relative = None
 
     @property
     def _last(self) -> _Trial:
         return next(reversed(self._ended.values()))
 
     @property
-    def completed(self) -> list[Completed]:
-        return list(self._told.completed)
+    def relative(self) -> Relative:
+        """The same object until its results or its definition change, so that the engine need not fit it again."""
+        if not self._relative:
+            assert self._definition
+            self._relative = Relative(self._definition, list(self._told.completed))
+        return self._relative
 
     def history(self, revision: int, next_trial_id: int) -> History:
         pending = [trial.parameters for trial in sorted(self._running.values()) if trial.id < next_trial_id]
@@ -114,13 +126,13 @@ def _append(history: History, trial: _Trial) -> None:
 
 def _parsed(stored: Stored) -> _Trial:
     number, state, revision, zero, *texts, cost = stored
-    parameters, values, sem, forecast, report, censored = (from_json(text or "null") for text in texts)
+    parameters, values, sem, forecast, report, censored, curve = (from_json(text or "null") for text in texts)
     entry = parameters
     if state == "completed":
-        entry = Completed(parameters, values or {}, sem or {}, cost, forecast, zero, censored or {})
+        entry = Completed(parameters, values or {}, sem or {}, cost, forecast, zero, censored or {}, curve)
     elif state == "stopped":
         report = report or {}
-        entry = Stopped(parameters, report.get("values", {}) | (values or {}), report.get("step"), cost)
+        entry = Stopped(parameters, report.get("values", {}) | (values or {}), report.get("step"), cost, curve)
     return _Trial(revision or 0, number, state, parameters, entry)
 
 
@@ -144,9 +156,7 @@ class Histories:
         snapshot = outline.snapshot
         history = found[0].history(outline.revision, outline.next_trial_id)
         history.pending.extend(snapshot.history.pending)
-        pairs = zip(snapshot.relatives, found[1:], strict=True)
-        relatives = [replace(relative, completed=trials.completed) for relative, trials in pairs]
-        return replace(snapshot, history=history, relatives=relatives)
+        return replace(snapshot, history=history, relatives=[trials.relative for trials in found[1:]])
 
     def _updated(self, changes: Changes) -> Trials | None:
         trials = self._kept.pop(changes.identity, None)

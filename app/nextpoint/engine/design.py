@@ -6,12 +6,14 @@ from torch.quasirandom import SobolEngine
 from nextpoint.engine.acquisition.guesses import guessed
 from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.models.outcome import seeded
-from nextpoint.engine.models.posteriors import moments
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
+from nextpoint.spec.base import Point
 
 # With several workers the design is handed out before much is known, and a model takes over from this many results.
 LEAST_RESULTS = 3
+# The model takes over at once when the relatives are this likely to be of use.
+TRUSTED = 0.8
 # A design that goes on for long widens to the whole space by this many points.
 FULL_WIDTH_FROM = 16
 # How far the points lie towards the cheap end of a fidelity. Several levels show how bias and cost change.
@@ -26,23 +28,17 @@ def is_over(models: Models, taken: int, *, last_trial: bool) -> bool:
         return True
     # A stopping rule may let few trials finish, and the model learns from the others too.
     ended = fewest + len(history.stopped) if fewest and definition.early_stopping else fewest
-    return ended >= LEAST_RESULTS and (taken >= size or (last_trial and bool(models.fidelity)) or _is_foretold(models))
+    return ended >= LEAST_RESULTS and (taken >= size or (last_trial and bool(models.fidelity)) or _is_guided(models))
 
 
-def _is_foretold(models: Models) -> bool:
-    """Whether a relative has predicted which result is the best. Results at different fidelities do not compare."""
-    if models.fidelity or models.objectives[1:]:
-        return False
-    (metric,), sign = models.objectives, models.definition.objectives[0].sign
-    results = models.results[metric]
-    predicted = (moments(each.outcome.model, each.rows(results.x))[0] for each in models.sources[metric].values())
-    return len(results) >= LEAST_RESULTS and any(
-        each.argmax() == (sign * results.values).argmax() for each in predicted
-    )
+def _is_guided(models: Models) -> bool:
+    """Whether the relatives rank the first results well. Results at different fidelities do not compare."""
+    return not models.fidelity and sum(each.trust > TRUSTED for each in models.guides) == len(models.objectives)
 
 
-def design_rows(models: Models, space: Space, index: int, *, last_trial: bool) -> Array:
+def design_rows(models: Models, space: Space, taken: list[Point], *, last_trial: bool) -> Array:
     """Legal rows for the design's point at this index, the best first. With none, a space-filling one is taken."""
+    index = len(taken)
     fidelity, embedding, rng = models.fidelity, models.embedding, seeded(models.definition.seed or 0, index)
     if fidelity and fidelity.name not in space.fixed:
         space = space.holding({fidelity.name: fidelity.value(0 if last_trial else FIDELITIES[index % len(FIDELITIES)])})
@@ -57,13 +53,10 @@ def design_rows(models: Models, space: Space, index: int, *, last_trial: bool) -
         # Spare rows keep to the fidelity and the subspace, where the first is ruled out.
         rows = np.vstack([rows, inner.sample(16, rng)])
     rows = embedding.lifted(rows, space) if embedding else rows
+    if index < models.method.design.related_best and (guides := models.guides):
+        rows = np.vstack([guides[index % len(guides)].first_rows(space, space.encode(taken)), rows])
     if index == 0 and "guesses" in models.method.weights:
         rows = np.vstack([space.legal(guessed(space).snapped(rows)), rows])
-    # After the centre come the best points of relatives, the one with the most results first.
-    sources = [each for metric in models.objectives for each in models.sources[metric].values()]
-    if 0 < index <= min(models.method.design.related_best, len(sources)):
-        source = sorted(sources, key=lambda each: -len(each.outcome.results))[index - 1]
-        rows = np.vstack([space.legal(source.best_rows(space.sample(8, rng))), rows])
     return rows
 
 

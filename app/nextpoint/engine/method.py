@@ -13,6 +13,8 @@ from nextpoint.spec.methods import MODEL_KINDS
 from nextpoint.spec.work import History
 
 DESIGN_SIZE, FIDELITY_DESIGN_SIZE = 5, 8
+# So many of the design's points come from related experiments.
+RELATED_BEST = 4
 # The share of each range that the design keeps to. A front often lies along the edges.
 DESIGN_SHARE = 0.6
 # Beyond this many results an exact GP takes seconds, and `auto` moves to inducing points. With more metrics than
@@ -37,22 +39,28 @@ def resolve(definition: Definition, history: History) -> Method:
     # A baseline's results are read with the default model.
     baseline, kind = (kind, "auto") if kind in ("random", "grid") else (None, kind)
     subspace = _subspace(definition, len(history.completed))
+    reads_curves = definition.early_stopping and definition.early_stopping.kind == "auto"
     weights = {
         "feasibility": definition.outcome_constraints,
         "success": history.failed,
         "cost": definition.max_cost or fidelity,
         "fidelity_correlation": fidelity,
+        "steps": reads_curves and history.stopped and objectives == 1 and kind == "auto",
         "guesses": any(each.has_guess for each in definition.parameters),
     }
     bounds = history.stopped or any(trial.censored for trial in history.completed)
-    prior_terms = {"related_experiments": definition.related, "censored_results": bounds}
+    prior_terms = {
+        "related_experiments": definition.related,
+        "censored_results": bounds,
+        "partial_curves": reads_curves,
+    }
     several = "hypervolume" if kind in ON_HYPERVOLUME else "scalarized"
     return Method(
         design=Design(
             kind=baseline or "sobol",
             size=FIDELITY_DESIGN_SIZE if fidelity else DESIGN_SIZE,
             share=DESIGN_SHARE if objectives == 1 and not fidelity else 1.0,
-            related_best=min(len(definition.related), 2),
+            related_best=RELATED_BEST if definition.related else 0,
         ),
         surrogate=_surrogate(definition, history),
         prior_terms=[name for name, applies in prior_terms.items() if applies],
@@ -85,8 +93,6 @@ def _surrogate(definition: Definition, history: History) -> Surrogate:
         kind=kind,
         kernel=("matern52" if model.kernel == "auto" else model.kernel) if has_kernel else None,
         terms=[name for name, applies in terms.items() if applies],
-        # A trend would claim what the relatives can explain.
-        terms_with_related=["fidelity_bias"] if definition.related and terms["fidelity_bias"] else [],
         warped=[metric for metric in definition.required_metrics if _is_warped(definition, history, metric)],
         hyperparameters="slice" if model.hyperparameters == "slice" else "map",
         inducing_points=kind == "sparse_gp" or (is_large and kind != "gp" and is_built_in),

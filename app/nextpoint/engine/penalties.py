@@ -9,10 +9,9 @@ import numpy as np
 
 from nextpoint.engine.models.warp import HUGE
 from nextpoint.space.axes import Array
-from nextpoint.spec.work import Snapshot
+from nextpoint.spec.work import WITH_PENALTIES, Snapshot
 
-STATE = "with_penalties"
-"""Where there are penalties, the state of the models of every result is kept under this key."""
+STATE = WITH_PENALTIES
 # A penalty is this many times further from the best than every ordinary result.
 CLIFF = 1e3
 # The first results are spread out, so they show what is ordinary. Later ones may all lie by the optimum.

@@ -39,6 +39,8 @@ SPENT = -10.0
 # deviation under RESOLUTION is the nugget's doing. One trial in RETRY_EVERY goes there, in case the model is wrong.
 NEAR_REPEAT, NEGLIGIBLE, RESOLUTION, RETRY_EVERY = 0.05, 1e-8, 3e-4, 8
 ON_BOUNDARY = 0.005
+# The search also looks near this many of the related experiments' best results.
+RELATED_HINTS = 5
 # The loneliest of a few rows is taken. More would push the points into the corners.
 LONELY = Effort(candidates=64, steps=0, hops=0)
 # How many points at the target are tried at each level of a fidelity.
@@ -122,8 +124,7 @@ class Proposer:
 
     def _hints(self, context: Context, utility: Utility) -> Array:
         promising = context.promising()
-        sources = [each for metric in self.models.objectives for each in self.models.sources[metric].values()]
-        theirs = [each.best_rows(promising[:2]) for each in sources]
+        theirs = [each.best_rows(self.models.target, RELATED_HINTS) for each in self.models.guides]
         return np.vstack([promising, *theirs, utility.hints(), self._leaders])
 
     def _loneliest(self, space: Space, rng: np.random.Generator, effort: Effort) -> Array:

@@ -64,7 +64,7 @@ class _Batch:
     def from_design(self, demand: Demand) -> list[Suggestion]:
         space, served = self._models.space.holding(demand.fixed), list[Suggestion]()
         while len(served) < demand.count:
-            rows = design.design_rows(self._models, space, len(self.taken), last_trial=self.is_last_trial())
+            rows = design.design_rows(self._models, space, self.taken, last_trial=self.is_last_trial())
             if not (points := self._take(space, rows)):
                 break
             if demand.shared and not served:

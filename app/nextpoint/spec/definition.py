@@ -8,7 +8,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from nextpoint.errors import Invalid
 from nextpoint.spec import limits
@@ -115,7 +115,10 @@ Parameters = Annotated[list[Parameter], Field(min_length=1, max_length=limits.PA
 Objectives = Annotated[list[Objective], Field(min_length=1, max_length=limits.OBJECTIVES)]
 ParameterConstraints = Annotated[list[ParameterConstraint], Field(max_length=limits.CONSTRAINTS)]
 OutcomeConstraints = Annotated[list[OutcomeConstraint], Field(max_length=limits.CONSTRAINTS)]
-Related = Annotated[list[Name], Field(max_length=limits.RELATIVES)]
+Related = Annotated[
+    Annotated[list[Name], Field(max_length=limits.RELATIVES), Tag("names")] | Annotated[Literal["auto"], Tag("auto")],
+    Discriminator(lambda sent: "auto" if isinstance(sent, str) else "names"),
+]
 Tags = Annotated[list[Label], Field(max_length=limits.TAGS)]
 Start = Annotated[list[PointInput], Field(max_length=limits.POINTS)]
 Amount = Annotated[Number, Field(gt=0)]
@@ -158,7 +161,7 @@ class Definition(Input):
     early_stopping: EarlyStopping | None = None
     fidelity: Fidelity | None = None
     related: Related = []
-    """Experiments to learn from."""
+    """Experiments to learn from, or `auto` for every comparable one that the sender may read."""
     integral: Integral | None = None
     """Integrates the one objective instead of optimising it."""
     evaluation_price: Amount | None = None
@@ -201,6 +204,10 @@ class Definition(Input):
         return named.union(*(rule.parameters for rule in self.at_most))
 
     @property
+    def named_relatives(self) -> list[str]:
+        return [] if self.related == "auto" else self.related
+
+    @property
     def has_rules(self) -> bool:
         """Whether a point within every parameter's range may still be outside the space."""
         return bool(self.parameter_constraints or self.forbidden or self.at_most)
@@ -241,7 +248,7 @@ class Definition(Input):
         # Invalid is no ValueError, so pydantic lets it through with its own pointer.
         _refuse_duplicates("parameters", [parameter.name for parameter in self.parameters])
         _refuse_duplicates("objectives", [objective.name for objective in self.objectives])
-        _refuse_duplicates("related", self.related)
+        _refuse_duplicates("related", self.named_relatives)
         _refuse_duplicates("tags", self.tags)
         self._check_conditions()
         self._check_constraints()
@@ -249,7 +256,7 @@ class Definition(Input):
         for index, parameter in enumerate(self.parameters):
             if isinstance(parameter, FloatParameter) and parameter.prior and not self.integral:
                 raise Invalid.at("parameters", index, "prior", detail=prior_advice(parameter.name))
-        if self.name in self.related:
+        if self.name in self.named_relatives:
             raise Invalid.at("related", detail="an experiment cannot be related to itself")
         return self
 

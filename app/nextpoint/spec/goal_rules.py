@@ -32,6 +32,6 @@ def check_goals(definition: Definition) -> None:
 def _check_rule(rule: EarlyStopping) -> None:
     if rule.max_step and rule.max_step <= rule.min_step:
         raise Invalid.at("early_stopping", "max_step", detail="must exceed `min_step`, or no trial could be stopped")
-    unused = "reduction_factor" if rule.kind == "median" else "min_trials"
-    if getattr(rule, unused) != EarlyStopping.model_fields[unused].default:
-        raise Invalid.at("early_stopping", unused, detail=f"has no effect on the {rule.kind} rule. Leave it out")
+    for setting, kind in {"min_trials": "median", "reduction_factor": "successive_halving"}.items():
+        if rule.kind != kind and getattr(rule, setting) != EarlyStopping.model_fields[setting].default:
+            raise Invalid.at("early_stopping", setting, detail=f"has no effect on the {rule.kind} rule. Leave it out")

@@ -32,8 +32,6 @@ class Surrogate(Slot):
     kernel: Literal["se", "matern32", "matern52"] | None = "matern52"
     terms: list[Term] = []
     """Further mean and kernel modules."""
-    terms_with_related: list[Term] = []
-    """The same for the model that borrows from related experiments. `borrows` says whether that one is in use."""
     warped: list[str] = []
     """The metrics whose results go through a learnt monotone warp."""
     hyperparameters: Literal["map", "slice"] = "map"
@@ -60,9 +58,9 @@ class Optimiser(Slot):
 class Method(Slot):
     design: Design
     surrogate: Surrogate
-    prior_terms: list[Literal["related_experiments", "censored_results"]] = []
+    prior_terms: list[Literal["related_experiments", "censored_results", "partial_curves"]] = []
     """What the surrogate learns from besides this experiment's results."""
     utility: Utility
-    weights: list[Literal["feasibility", "success", "cost", "fidelity_correlation", "guesses"]] = []
+    weights: list[Literal["feasibility", "success", "cost", "fidelity_correlation", "steps", "guesses"]] = []
     """Each is added to the utility's logarithm."""
     optimiser: Optimiser

@@ -45,7 +45,8 @@ class AcquisitionSettings(Input):
 
 
 class EarlyStopping(Input):
-    kind: Literal["median", "successive_halving"]
+    kind: Literal["auto", "median", "successive_halving"]
+    """`auto` forecasts where each curve will end, and the model learns from those forecasts."""
     min_step: Natural = 1
     """No trial is stopped before this step. It is the first rung of successive halving."""
     max_step: Positive | None = None

@@ -60,7 +60,9 @@ class ModelSummary(Reply):
     """By metric. Its layout depends on the kind of model."""
     fit_seconds: float
     related: dict[str, float] = {}
-    """Each relative's learnt correlation with this experiment, from -1 to 1."""
+    """For each relative in use: its learnt correlation with this experiment, from -1 to 1."""
+    related_weights: dict[str, float] = {}
+    """Their weights in the model's prior. What a metric's weights lack of 1 is the chance that none is of use."""
     fidelities: list[FidelityEffect] = []
     """The fidelities among which the search chooses, the target first."""
 
@@ -144,7 +146,9 @@ class ModelReport(Freshness):
     fit_seconds: float | None = None
     fitted_at: datetime | None = None
     related: dict[str, float] = {}
-    """Each relative's learnt correlation with this experiment, from -1 to 1."""
+    """For each relative in use: its learnt correlation with this experiment, from -1 to 1."""
+    related_weights: dict[str, float] = {}
+    """Their weights in the model's prior. What a metric's weights lack of 1 is the chance that none is of use."""
     fidelities: list[FidelityEffect] = []
     """The fidelities among which the search chooses, the target first."""
     error: str | None = None

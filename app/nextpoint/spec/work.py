@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from nextpoint.spec.base import Point
+from nextpoint.spec.curves import Thinned
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.rationale import Rationale
 from nextpoint.spec.readings import Advice, ModelSummary, Prediction
@@ -15,10 +16,20 @@ State = dict[str, Any]
 """Finite JSON. It may be empty, or come from an earlier definition or release, so the engine checks that it fits."""
 
 
+WITH_PENALTIES = "with_penalties"
+"""Where there are penalties, the state of the models of every result is kept under this key."""
+
+
 def part(state: State, name: str) -> State:
     """A part of a stored state, or nothing."""
     found = state.get(name)
     return found if isinstance(found, dict) else {}
+
+
+def relatives_in(state: State) -> set[str]:
+    """The related experiments that a state's models draw on. It lists them by metric under `related`."""
+    own = {name for metric in part(state, "related") for name in part(state["related"], metric)}
+    return own | relatives_in(inner) if (inner := part(state, WITH_PENALTIES)) else own
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +46,7 @@ class Completed:
     """An integrand of exactly zero under `log_values`; `values` then lacks the objective."""
     censored: dict[str, str] = field(default_factory=dict)
     """The metrics whose true value is `below` or `above` the one in `values`."""
+    curve: Thinned | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +58,7 @@ class Stopped:
     """The last values reported or told, if any."""
     step: int | None = None
     cost: float | None = None
+    curve: Thinned | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +83,10 @@ class History:
         return told + self.failed + self.pending + self.abandoned
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Relative:
+    """The engine keeps its fit of one for as long as this object lives."""
+
     definition: Definition
     completed: list[Completed]
 

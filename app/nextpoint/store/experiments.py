@@ -1,8 +1,10 @@
 """Experiments and their models. What every request runs is built once, since that costs more than running it."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, cast, func, select, update
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, bindparam, cast, func, or_, select, update
 from sqlalchemy.dialects.postgresql import JSONB
 
 from nextpoint.errors import NotFound
@@ -87,8 +89,32 @@ def amend_definition(tx: Transaction, experiment: ExperimentRow, text: str) -> N
 def relatives(tx: Transaction, experiment: ExperimentRow) -> Sequence[ExperimentRow]:
     if not experiment.definition.related:
         return []
-    ids = select(RelationRow.relative_id).where(RelationRow.experiment_id == experiment.id)
-    return tx.fetch(EXPERIMENTS, EXPERIMENTS.select.where(_c.id.in_(ids)).order_by(_c.name))
+    return tx.fetch(EXPERIMENTS, EXPERIMENTS.select.where(_is_related(experiment)).order_by(_c.name))
+
+
+def revisions_of_relatives(tx: Transaction, experiment: ExperimentRow) -> Sequence[Any]:
+    """Each one's id and own revision."""
+    if not experiment.definition.related:
+        return []
+    return tx.execute(select(_c.id, _c.own_revision).where(_is_related(experiment)).order_by(_c.name)).all()
+
+
+def _is_related(experiment: ExperimentRow) -> ColumnElement[bool]:
+    # Those that were found have no rows of their own, which would lock each one against its deletion.
+    named = select(RelationRow.relative_id).where(RelationRow.experiment_id == experiment.id)
+    return _c.id.in_(experiment.discovery["ids"] if experiment.discovery else named)
+
+
+def summary(tx: Transaction, which: ColumnElement[bool]) -> str:
+    """It changes when one of these experiments is created, redefined or deleted."""
+    totals = select(func.count(), func.max(_c.id), func.sum(_c.definition_version)).where(which)
+    return " ".join(map(str, tx.execute(totals).one()))
+
+
+def mentioning(tx: Transaction, which: ColumnElement[bool], names: Collection[str], most: int) -> list[ExperimentRow]:
+    """The newest that have a parameter, or an objective, of one of these names."""
+    texts = (_c.definition_json.contains(f'"name":{to_json(name).decode()}', autoescape=True) for name in names)
+    return tx.fetch(EXPERIMENTS, EXPERIMENTS.select.where(which, or_(*texts)).order_by(_c.id.desc()).limit(most))
 
 
 def due(tx: Transaction) -> Sequence[str]:

@@ -63,6 +63,8 @@ class ExperimentRow:
     """The same without relatives' changes, so that two experiments that name each other come to rest."""
     relatives_seen: str = ""
     """The relatives' own revisions that `revision` takes in."""
+    discovery: dict[str, Any] | None = None
+    """For `related: "auto"`: the `scope` to look in, a `summary` of what it held, and the `ids` that were found."""
     model_revision: int = -1
     model_observations: int = 0
     signal: int = 0
@@ -146,6 +148,8 @@ class TrialRow(Offer):
     stale: bool = False
     suggested_parameters: Point | None = None
     last_report: dict[str, Any] | None = None
+    curve: list[list[float]] | None = None
+    """Its reports, as `spec.curves.thinned` leaves them."""
     corrections: list[dict[str, Any]] = field(default_factory=list)
     definition_version: int = 0
     revision: int | None = None

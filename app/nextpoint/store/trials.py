@@ -25,11 +25,17 @@ _ONE_LEASED = _LEASED.limit(1)
 _LAPSED = select(c.experiment_id, c.id).where(c.lease_expires_at <= bindparam("now"))
 _WITH_LAPSED = select(EXPERIMENTS.c.name).where(EXPERIMENTS.c.id.in_(_LAPSED.with_only_columns(c.experiment_id)))
 _AS_TEXT = [
-    cast(column, Text) for column in (c.parameters, c.told_values, c.sem, c.forecast, c.last_report, c.censored)
+    cast(column, Text)
+    for column in (c.parameters, c.told_values, c.sem, c.forecast, c.last_report, c.censored, c.curve)
 ]
 _CHANGED = select(c.id, c.state, c.revision, c.zero, *_AS_TEXT, c.cost, c.source, c.created_at, c.finished_at).where(
     _ITS_OWN, c.changed > bindparam("since")
 )
+_CURVES = select(c.id, c.state, c.feasible, c.parameters, c.told_values, c.curve).where(
+    _ITS_OWN, c.curve.is_not(None), c.state != "discarded"
+)
+_LATEST_CURVES = _CURVES.order_by(c.id.desc()).limit(bindparam("most"))
+_BEST_CURVES = _CURVES.where(c.score.is_not(None)).order_by(c.score, c.id).limit(bindparam("most"))
 
 
 def _own(experiment: ExperimentRow) -> dict[str, Any]:
@@ -114,6 +120,13 @@ def any_corrected(tx: Transaction, experiment: ExperimentRow, *, since: Experime
     """Whether a trial that had ended when the experiment's row read `since` has changed."""
     corrected = of(experiment).where(c.changed > since.changes, c.revision <= since.revision)
     return bool(tx.scalar(select(corrected.exists())))
+
+
+def with_curves(tx: Transaction, experiment: ExperimentRow, *, latest: int, best: int) -> list[Any]:
+    """So many of the latest and of the best trials that have reported."""
+    asked = (_LATEST_CURVES, latest), (_BEST_CURVES, best)
+    found = (row for query, most in asked for row in tx.execute(query, _own(experiment) | {"most": most}))
+    return list({row.id: row for row in found}.values())
 
 
 def changed_since(tx: Transaction, experiment: ExperimentRow, since: int) -> Sequence[Any]:

@@ -16,6 +16,7 @@ from nextpoint.engine.acquisition.weights import (
     AtTargetFidelity,
     LogFidelityCorrelation,
     LogInverseCost,
+    LogInverseSteps,
     LogProbabilityOfSuccess,
     LogProduct,
     is_broken,
@@ -38,6 +39,8 @@ def weighted(context: Context, utility: AcquisitionFunction | None, names: Colle
     factors = [utility] if utility else []
     if "feasibility" in names:
         factors += context.feasibility(lenient=utility is not None)
+    if "steps" in names and len(context.attained):
+        factors.append(LogInverseSteps(context.objectives[0].model, context.attained.max()))
     if models.fidelity:
         factors = [AtTargetFidelity(each, models.fidelity) for each in factors]
     if "success" in names and models.failures:

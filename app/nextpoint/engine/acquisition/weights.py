@@ -23,6 +23,8 @@ FAR = 1e6
 NARROWEST = 1e-3
 # How sharply a trial that would overrun the budget is avoided: one that costs twice what is left loses a factor of 16.
 OVERRUN = 4.0
+# About the share of its steps that a trial runs before it is stopped.
+STOPPED_SHARE = 0.1
 
 
 class LogProduct(AcquisitionFunction):
@@ -91,6 +93,23 @@ class LogProbabilityOfSuccess(AcquisitionFunction):
     def forward(self, X: Tensor) -> Tensor:
         mean, variance = marginals(self.model, X)
         return self.caution * torch.special.log_ndtr(mean / (variance + 1).sqrt())[..., 0, 0]
+
+
+class LogInverseSteps(AcquisitionFunction):
+    """One over the steps that a trial is expected to run: few if it trails the best, and else all.
+
+    A long shot is then cheap, so the search takes bolder strides between the trials that it pays for in full.
+    """
+
+    _log = True
+
+    def __init__(self, model: Model, best_f: float) -> None:
+        super().__init__(model)
+        self.best_f = best_f
+
+    def forward(self, X: Tensor) -> Tensor:
+        mean, variance = marginals(self.model, X)
+        return -(STOPPED_SHARE + torch.special.ndtr((mean - self.best_f) / variance.sqrt())).log()[..., 0, 0]
 
 
 class LogInverseCost(AcquisitionFunction):

@@ -1,5 +1,7 @@
 """What `GET /model` says of a round's models."""
 
+from collections import ChainMap
+
 import numpy as np
 
 from nextpoint.engine.acquisition.building import kappa_of
@@ -13,6 +15,10 @@ def summarise(context: Context, fit_seconds: float) -> ModelSummary:
     models, method = context.models, context.models.method
     settings: dict[str, float] = {"dimensions": method.optimiser.subspace} if method.optimiser.subspace else {}
     settings |= {"kappa": kappa_of(context)} if method.utility.kind == "lcb" else {}
+    # A relative is shown as the first metric that learns from it sees it.
+    transfers = models.transfers.items()
+    related = ChainMap(*(each.correlations(models.outcomes[metric], models.target) for metric, each in transfers))
+    standings = ChainMap(*(each.standings for _, each in transfers))
     return ModelSummary(
         kind=method.surrogate.kind,
         kernel=method.surrogate.kernel,
@@ -20,7 +26,8 @@ def summarise(context: Context, fit_seconds: float) -> ModelSummary:
         method=method,
         hyperparameters={metric: outcome.description | settings for metric, outcome in models.outcomes.items()},
         fit_seconds=fit_seconds,
-        related=models.correlations,
+        related={name: related[name] for name in standings},
+        related_weights={name: each.weight for name, each in standings.items()},
         fidelities=_fidelity_effects(context),
     )
 

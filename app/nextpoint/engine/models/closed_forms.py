@@ -10,6 +10,7 @@ from gpytorch.means import Mean, ZeroMean
 from scipy.linalg import lapack
 
 from nextpoint.engine.models import kernels
+from nextpoint.engine.models.basis import BasisKernel, BasisMean, BasisTerm
 from nextpoint.engine.models.kernels import ConcaveMean, KernelName, MixedKernel, QuadraticBasis, QuadraticKernel
 from nextpoint.space.axes import Array
 
@@ -153,6 +154,8 @@ def term_for(kernel: Kernel, centre: Array) -> Term | None:
     """None for a kernel that has no closed form here."""
     if isinstance(kernel, QuadraticKernel):
         return Quadratic(kernel)
+    if isinstance(kernel, ScaleKernel) and isinstance(kernel.base_kernel, BasisKernel):
+        return BasisTerm(kernel.base_kernel.basis, kernel.outputscale.item())
     return Stationary(kernel, centre) if is_stationary(kernel) else None
 
 
@@ -169,10 +172,16 @@ def unit_covariances(kernel: Kernel, x: Array) -> Array:
 class PriorMean:
     def __init__(self, module: Mean) -> None:
         self.constant = 0.0 if isinstance(module, ZeroMean) else module.constant.item()
+        self._added = module.added if isinstance(module, BasisMean) else None
+        module = module.base_mean if isinstance(module, BasisMean) else module
         self.basis = module.basis if isinstance(module, ConcaveMean) else None
 
     def varying(self, x: Array) -> tuple[Array | float, Array | float]:
         """The part that is not the constant, and its gradient."""
+        (values, gradient), added = self._bowl(x), self._added(x) if self._added else None
+        return (values + added[0], gradient + added[1]) if added else (values, gradient)
+
+    def _bowl(self, x: Array) -> tuple[Array | float, Array | float]:
         if not self.basis:
             return 0.0, 0.0
         offsets = np.minimum(np.maximum(x, kernels.TREND_REACH[0]), kernels.TREND_REACH[1]) - self.basis.centre

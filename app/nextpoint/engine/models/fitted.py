@@ -12,11 +12,12 @@ from nextpoint.engine.models.failures import Failures
 from nextpoint.engine.models.fidelity import FidelityScale
 from nextpoint.engine.models.neural import fit_neural
 from nextpoint.engine.models.outcome import Outcome, Training
+from nextpoint.engine.models.partial_curves import forecasts
 from nextpoint.engine.models.plugins import fit_plugin
 from nextpoint.engine.models.results import Results
-from nextpoint.engine.models.source import Source, source_objective
+from nextpoint.engine.models.source import sources_for
 from nextpoint.engine.models.surrogates import fit_gp
-from nextpoint.engine.models.transfer import fit_with_relatives
+from nextpoint.engine.models.transfer import Transfer
 from nextpoint.engine.optim.embedding import Embedding
 from nextpoint.space import Space
 from nextpoint.space.axes import Array
@@ -30,8 +31,6 @@ SURROGATES: dict[str, Callable[[Training], Outcome]] = {
     "embedding": fit_gp,
     "neural": fit_neural,
 }
-# The relatives' models hold this many results together, and each within these bounds.
-SHARED_RESULTS, EACH_RESULTS = 1200, (100, 400)
 # Stopping rules cut most trials short, and each one in a GP costs as much as a result.
 MOST_STOPPED = 500
 
@@ -53,25 +52,34 @@ class Models:
         found = {name: Results.of(self.rows, self.history.completed, name) for name in self.definition.required_metrics}
         self.results = {metric: results for metric, results in found.items() if len(results)}
         """For each objective or constrained metric that has any."""
-        self.correlations: dict[str, float] = {}
-        """Each relative's with the first metric that learns from it. Set with `outcomes`."""
 
     def at_target(self, x: Array) -> Array:
         return self.fidelity.at_target(x) if self.fidelity else x
 
     @cached_property
-    def sources(self) -> dict[str, dict[str, Source]]:
-        """By metric, then by name: the relatives that have something to teach."""
-        found: dict[str, dict[str, Source]] = {metric: {} for metric in self.definition.required_metrics}
+    def transfers(self) -> dict[str, Transfer]:
+        """By metric, for those that a relative has something to teach."""
         relatives = self.snapshot.relatives if "related_experiments" in self.method.prior_terms else []
-        most = int(np.clip(SHARED_RESULTS // max(len(relatives), 1), *EACH_RESULTS))
-        for metric, sources in found.items():
-            for relative in relatives:
-                if objective := source_objective(self.definition, metric, relative):
-                    state = part(part(part(self.snapshot.state, "sources"), metric), name := relative.definition.name)
-                    source = Source(self.space, relative, objective, most=most, state=state, refit=self._refit)
-                    sources |= {name: source} if source.shared else {}
-        return found
+        stored, sign_of = {} if self._refit else part(self.snapshot.state, "related"), self.definition.sign_of
+        return {
+            metric: Transfer(self.space, sources, self.results.get(metric), sign_of(metric), part(stored, metric))
+            for metric in self.definition.required_metrics
+            if relatives and (sources := sources_for(self.space, metric, relatives))
+        }
+
+    @cached_property
+    def guides(self) -> list[Transfer]:
+        """Those whose best points are good here too. Of a metric with a target, relatives know only the values."""
+        names = [each.name for each in self.definition.objectives if each.target is None]
+        return [self.transfers[name] for name in names if name in self.transfers]
+
+    @cached_property
+    def _forecasts(self) -> dict[str, Results]:
+        """By objective, for each stopped trial. The value is NaN where its curve gives none."""
+        return {
+            name: Results(self.stopped_rows, *forecasts(self.definition, index, self.history.completed, self.stopped))
+            for index, name in enumerate(self.objectives if "partial_curves" in self.method.prior_terms else ())
+        }
 
     @cached_property
     def _fitted(self) -> dict[str, Outcome]:
@@ -99,7 +107,10 @@ class Models:
         metrics = [each.name for each in self.definition.objectives if each.name in outcomes and each.target is None]
         for metric in metrics if self.stopped and "censored_results" in self.method.prior_terms else ():
             last_values = np.array([trial.values.get(metric, np.nan) for trial in self.stopped])
-            outcomes[metric] = censored(outcomes[metric], self.stopped_rows, steps, last_values, self.fidelity, depth)
+            bounds = np.isnan(self._forecasts[metric].values) if self._forecasts else slice(None)
+            if len(rows := self.stopped_rows[bounds]):
+                ended = rows, steps[bounds], last_values[bounds]
+                outcomes[metric] = censored(outcomes[metric], *ended, self.fidelity, depth)
         return outcomes
 
     def _outcome(self, metric: str) -> Outcome:
@@ -116,12 +127,12 @@ class Models:
             embedding=self.embedding,
             device=self.snapshot.device,
         )
-        if sources := self.sources[metric]:
-            outcome, correlations = fit_with_relatives(training, sources, self.target)
-            self.correlations = correlations | self.correlations
-        else:
-            outcome = SURROGATES.get(surrogate.kind, fit_plugin)(training)
-        return outcome
+        if more := self._forecasts.get(metric):
+            more = more[~np.isnan(more.values)]
+            training = replace(training, results=training.results + more, forecasts=len(more))
+        if transfer := self.transfers.get(metric):
+            training = transfer.informed(training)
+        return replace(SURROGATES.get(surrogate.kind, fit_plugin)(training), results=self.results[metric])
 
     @cached_property
     def failures(self) -> Failures | None:
@@ -139,10 +150,9 @@ class Models:
 
     def state(self) -> State:
         """Fits every model."""
-        sources = {metric: each for metric, each in self.sources.items() if each}
         return {
             "outcomes": {metric: outcome.state for metric, outcome in self.outcomes.items()},
-            "sources": {metric: {name: each.state() for name, each in sources[metric].items()} for metric in sources},
+            "related": {metric: transfer.state() for metric, transfer in self.transfers.items()},
             "failures": self.failures.regression.state if self.failures else {},
             "costs": self.costs.outcome.state if self.costs and self.costs.outcome else {},
         }

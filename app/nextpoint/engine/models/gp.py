@@ -18,6 +18,7 @@ from gpytorch.means import ConstantMean, Mean, ZeroMean
 from gpytorch.settings import min_fixed_noise
 from torch import Tensor
 
+from nextpoint.engine.models.basis import BasisMean
 from nextpoint.engine.models.factor import Factor, Prior
 from nextpoint.engine.models.kernels import ConcaveMean
 from nextpoint.engine.models.noise import ResultNoise, RowNoise
@@ -111,7 +112,7 @@ class ClosedFormGP(SingleTaskGP):
     def _has_closed_form(self) -> bool:
         if self._factor:
             return True
-        y, known_mean = self.train_targets, type(self.mean_module) in (ZeroMean, ConstantMean, ConcaveMean)
+        y, known_mean = self.train_targets, type(self.mean_module) in (ZeroMean, ConstantMean, ConcaveMean, BasisMean)
         return isinstance(self.noise, ResultNoise) and known_mean and y.is_cpu and y.dtype == torch.float64
 
     def posterior(

@@ -9,6 +9,7 @@ import torch
 from botorch.models.model import Model
 from gpytorch.kernels import Kernel
 
+from nextpoint.engine.models.basis import Basis
 from nextpoint.engine.models.fidelity import FidelityScale
 from nextpoint.engine.models.forecast import Forecast
 from nextpoint.engine.models.posteriors import conditioned, moments
@@ -39,9 +40,17 @@ class Training:
     refit: bool = True
     kernels: Sequence[tuple[Kernel, LogNormal]] = ()
     """Further summands of the covariance, each with the prior of its variance."""
+    mean: tuple[Basis, Array] | None = None
+    """Functions that are added to the prior mean, and their weights."""
     fidelity: FidelityScale | None = None
     embedding: Embedding | None = None
     device: str = "cpu"
+    forecasts: int = 0
+    """How many of the last results were forecast, not measured. Their errors say nothing of a new result's noise."""
+
+    @property
+    def measured(self) -> Results:
+        return self.results[np.arange(len(self.results) - self.forecasts)]
 
     def random(self) -> np.random.Generator:
         """Seeds torch too. It depends on the results alone, so that every reading of them agrees."""

@@ -41,6 +41,9 @@ class Results:
     def __getitem__(self, index: np.ndarray) -> "Results":
         return Results(self.x[index], self.values[index], self.sem[index])
 
+    def __add__(self, other: "Results") -> "Results":
+        return Results(np.vstack([self.x, other.x]), np.r_[self.values, other.values], np.r_[self.sem, other.sem])
+
     def warp(self, sign: float, softness: float | None = None) -> Warp:
         return Warp.of(self.values, sign, softness, unit=float(np.nan_to_num(self.sem).max()))
 

@@ -51,7 +51,10 @@ def fit_gp(training: Training) -> Outcome:
     assert isinstance(warp, Warp)
     told_at, row_noise = _told_noise(training, warp), _row_noise(training, results.told_variance(warp))
     for model in models:
-        model.noise.told_at, model.noise.inferred_share = told_at, float(row_noise.inferred.mean())
+        model.noise.told_at, model.noise.inferred_share = (
+            told_at,
+            float(row_noise.inferred[: len(training.measured)].mean()),
+        )
         model.freeze().set_results(results.x, warp.latent(results.values), row_noise)
         if isinstance(model, SparseGP):
             model.keep_inducing_points(training.device)
@@ -135,7 +138,7 @@ def _mostly_trend(hyperparameters: Hyperparameters, model: ClosedFormGP, warp: L
 
 def _told_noise(training: Training, warp: Warp) -> Callable[[Array], Array | float]:
     """A new result is taken to have the typical sem so far, which may follow the fidelity."""
-    results, fidelity = training.results, training.fidelity
+    results, fidelity = training.measured, training.fidelity
     told: Results = results[~np.isnan(results.sem)]
     if not len(told):
         return lambda x: 0.0

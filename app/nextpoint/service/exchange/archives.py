@@ -15,6 +15,7 @@ from nextpoint.service.suggestions import reserve
 from nextpoint.service.workers import results
 from nextpoint.spec.archives import Archive, ArchivedPoint, ArchivedTrial
 from nextpoint.spec.base import Point
+from nextpoint.spec.curves import thinned
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.experiments import NewExperiment
 from nextpoint.spec.points import Path, checked_part, point_key
@@ -125,7 +126,7 @@ def restore(tx: Transaction, archive: Archive, caller: Caller) -> NewExperiment:
     shift = 0
     if retired and retired.uid != archive.uid and archive.trials:
         shift = max(retired.next_trial_id - min(trial.id for trial in archive.trials), 0)
-    experiment = experiments.insert(tx, definition, caller, may_be_absent=definition.related)
+    experiment = experiments.insert(tx, definition, caller, may_be_absent=definition.named_relatives)
     if archive.uid and not stored.has_uid(tx, archive.uid):
         experiment.uid = archive.uid
     experiment.paused, experiment.created_at = archive.paused, archive.created_at.timestamp()
@@ -155,6 +156,7 @@ def _restore_trials(tx: Transaction, experiment: ExperimentRow, archived: list[A
         fields |= {
             "id": trial.id + shift,
             "last_report": curve[-1] if curve else None,
+            "curve": thinned(None, curve, experiment.definition.objectives) or None,
             "created_at": trial.created_at.timestamp(),
             "finished_at": trial.finished_at and trial.finished_at.timestamp(),
         }

@@ -186,7 +186,7 @@ async def model_state(service: Service, name: str, wait: float, caller: Caller) 
         raise Conflict(f"Experiment {name!r} integrates, and this is for optimisation. See GET /integral.")
     model.require_results()
     try:
-        for relative in snapshot.definition.related:
+        for relative in [*snapshot.definition.named_relatives, *(each.definition.name for each in snapshot.relatives)]:
             caller.require("read", relative)
     except Forbidden:
         raise Forbidden("The state holds the results of related experiments that this token may not read.") from None

@@ -31,8 +31,9 @@ def edit(tx: Transaction, name: str, body: Edit, caller: Caller) -> Experiment:
         _redefine(tx, experiment, old, new, checked_part(new, body.past_values, ("past_values",), keep_outside=True))
     elif new.tags != old.tags:
         stored.amend_definition(tx, experiment, as_text(new))
-    if body.related is not None:
-        relatives.link(tx, experiment, caller, before=old.related)
+    # Other parameters find other relatives, so they too are sought only where the editor may read.
+    if body.related is not None or (new.related == "auto" and new.parameters != old.parameters):
+        relatives.link(tx, experiment, caller, before=old.named_relatives)
     if body.paused is not None:
         experiment.paused = body.paused
     experiment.updated_at = tx.now

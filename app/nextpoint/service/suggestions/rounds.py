@@ -135,7 +135,7 @@ def _plan(
     refit: bool,
 ) -> Plan:
     sources = [replace(experiment), *experiments.relatives(tx, experiment)]
-    snapshot = snapshots.without_trials(tx, experiment, sources[1:], device)
+    snapshot = snapshots.without_trials(tx, experiment, device)
     most, pending_ids = experiment.definition.max_trials, frozenset(row.id for row in pending)
     completed = {order.partial_id for order in orders}
     pending = [row for row in pending if row.id not in completed]

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextpoint.compute.histories import NOTHING, Changes, Histories, Outline, Seen
 from nextpoint.service.lifecycle import ledger
-from nextpoint.spec.work import Relative, Snapshot
+from nextpoint.spec.work import Snapshot, relatives_in
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import ExperimentRow
@@ -15,25 +15,20 @@ FEW_CHANGES = 2_000
 
 
 def read(tx: Transaction, experiment: ExperimentRow, device: str, *, up_to: int) -> Snapshot:
-    """Trials that ended after that revision are still pending."""
-    relatives = experiments.relatives(tx, experiment)
-    outline = Outline(without_trials(tx, experiment, relatives, device), up_to, experiment.next_trial_id)
-    snapshot = Histories().fill(outline, changes(tx, [experiment, *relatives], {}))
-    assert snapshot
-    return snapshot
+    """Trials that ended after that revision are still pending. Of relatives that were found, it has those in use."""
+    snapshot, relatives = without_trials(tx, experiment, device), experiments.relatives(tx, experiment)
+    if experiment.discovery:
+        used = relatives_in(snapshot.state)
+        relatives = [each for each in relatives if each.name in used]
+    outline = Outline(snapshot, up_to, experiment.next_trial_id)
+    filled = Histories().fill(outline, changes(tx, [experiment, *relatives], {}))
+    assert filled
+    return filled
 
 
-def without_trials(
-    tx: Transaction, experiment: ExperimentRow, relatives: Sequence[ExperimentRow], device: str
-) -> Snapshot:
+def without_trials(tx: Transaction, experiment: ExperimentRow, device: str) -> Snapshot:
     model = experiments.model(tx, experiment)
-    return Snapshot(
-        experiment.definition,
-        state=model.state if model else {},
-        relatives=[Relative(relative.definition, []) for relative in relatives],
-        spent=experiment.spent,
-        device=device,
-    )
+    return Snapshot(experiment.definition, state=model.state if model else {}, spent=experiment.spent, device=device)
 
 
 def are_few(sources: Sequence[ExperimentRow], seen: Seen) -> bool:
@@ -48,9 +43,12 @@ def changes(tx: Transaction, sources: Sequence[ExperimentRow], seen: Seen) -> li
     found = []
     for each in sources:
         since = seen.get(_identity(each), NOTHING)
-        rows = trials.changed_since(tx, each, since)
+        is_new = since != each.changes
+        rows = trials.changed_since(tx, each, since) if is_new else []
         stored: list[Any] = [(*row[:-4], None if row[1] == "running" else ledger.cost_from(*row[-4:])) for row in rows]
-        found.append(Changes(_identity(each), since, each.changes, each.counts, stored))
+        found.append(
+            Changes(_identity(each), since, each.changes, each.counts, stored, each.definition if is_new else None)
+        )
     return found
 
 

@@ -6,6 +6,7 @@ from nextpoint.errors import Conflict, Invalid
 from nextpoint.service import paging
 from nextpoint.service.lifecycle import ledger
 from nextpoint.service.workers import leases, results, stopping
+from nextpoint.spec.curves import thinned
 from nextpoint.spec.trials import Curve, CurvePage, Progress, Report, Verdict
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
@@ -27,6 +28,7 @@ def report(tx: Transaction, name: str, trial_id: int, body: Report) -> Verdict:
             raise Invalid.at("values", each.name, detail="is missing, and early stopping goes by it")
     value = values.get(objective.name)
     tx.merge(ReportRow(experiment_id=experiment.id, trial_id=trial_id, step=body.step, values=values, value=value))
+    trial.curve = thinned(trial.curve, [{"step": body.step, "values": values}], definition.objectives) or None
     if trial.last_report is None or trial.last_report["step"] <= body.step:
         trial.last_report = {"step": body.step, "values": values}
     if trial.state == "abandoned":  # Its worker is back, and its late result is still welcome.

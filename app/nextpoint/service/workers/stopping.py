@@ -4,6 +4,7 @@ from statistics import median
 
 from sqlalchemy import ColumnElement, Select, func, select
 
+from nextpoint.service.workers import chances
 from nextpoint.spec.methods import EarlyStopping
 from nextpoint.store import trials
 from nextpoint.store.database import Transaction
@@ -11,6 +12,9 @@ from nextpoint.store.tables import ExperimentRow, ReportRow, TrialRow
 
 Losses = dict[int, list[float]]
 """By trial: each objective, signed so that less is better."""
+
+# `auto` reads the curves of so many trials.
+LATEST_CURVES, BEST_CURVES = 64, 16
 
 # Completed, and within every outcome constraint.
 _COUNTS = (trials.c.state == "completed") & trials.c.feasible.is_not(False)
@@ -20,11 +24,27 @@ def reason_to_stop(tx: Transaction, experiment: ExperimentRow, trial: TrialRow, 
     rule = experiment.definition.early_stopping
     if not rule or step < rule.min_step or (rule.max_step and step >= rule.max_step):
         return None
+    if rule.kind == "auto" and not chances.is_judged(trial.curve or [], step, rule):
+        return None
     # The first feasible trial may well be one that trails on the objective.
     feasible = trials.of(experiment).with_only_columns(trials.c.id).where(_COUNTS, trials.c.feasible)
     if experiment.definition.outcome_constraints and tx.scalar(feasible.limit(1)) is None:
         return None
+    if rule.kind == "auto":
+        return _unlikely_to_win(tx, experiment, trial)
     return _RULES[rule.kind](_Curves(tx, experiment, trial), step, rule)
+
+
+def _unlikely_to_win(tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> str | None:
+    definition, fidelity = experiment.definition, experiment.definition.fidelity
+    others = [
+        row
+        for row in trials.with_curves(tx, experiment, latest=LATEST_CURVES, best=BEST_CURVES)
+        if row.id != trial.id
+        and (not fidelity or row.parameters.get(fidelity.parameter) == trial.parameters.get(fidelity.parameter))
+    ]
+    results = [row.told_values if row.state == "completed" and row.feasible is not False else None for row in others]
+    return chances.reason_to_stop(definition, trial.curve or [], [row.curve for row in others], results)
 
 
 class _Curves:
@@ -32,7 +52,8 @@ class _Curves:
 
     def __init__(self, tx: Transaction, experiment: ExperimentRow, trial: TrialRow) -> None:
         self._tx, self._experiment, self._point, self.own = tx, experiment, trial.parameters, trial.id
-        self.loss = ReportRow.value * -experiment.definition.objectives[0].sign
+        first = experiment.definition.objectives[0]
+        self.loss = ReportRow.value * -first.sign if first.target is None else func.abs(ReportRow.value - first.target)
         """Of the first objective."""
 
     def reports(self, *steps: ColumnElement[bool]) -> Select[float | None]:
@@ -48,7 +69,7 @@ class _Curves:
         columns += [reports.with_only_columns(ReportRow.values).scalar_subquery().label("told")] * bool(others)
         columns += [trials.c.parameters] * bool(fidelity)
         return {
-            row.id: [row.loss, *(-each.sign * row.told[each.name] for each in others)]
+            row.id: [row.loss, *(each.loss(row.told[each.name]) for each in others)]
             for row in self._tx.execute(trials.of(self._experiment).with_only_columns(*columns).where(which))
             if row.loss is not None
             and all(each.name in row.told for each in others)
