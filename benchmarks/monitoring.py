@@ -27,7 +27,7 @@ from nextpoint_client.offline.predictor import EVERY_ROW
 ALPHA = 0.1
 FALL = norm.ppf(0.95) / norm.ppf(0.9)
 """Errors so many times as large take 90% coverage to 80%."""
-FITTED_ROWS, STREAM_ROWS, BATCH_ROWS = 1000, 20_000, 50
+FITTED_ROWS, STREAM_ROWS, BATCH_ROWS = 1000, 10_000, 50
 
 Shift = Callable[[np.ndarray], np.ndarray]
 """The scale of the errors, by the share of the stream that has passed."""
@@ -155,7 +155,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (alarm, adapt)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--runs", type=int, default=300, help="of the alarm, for each size of fit")
+    parser.add_argument("--runs", type=int, default=200, help="of the alarm, for each size of fit")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=100, help="the constants were chosen on seeds below 100")
     parser.add_argument("--rows", type=int, default=STREAM_ROWS)

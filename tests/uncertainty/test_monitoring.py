@@ -41,7 +41,7 @@ def test_a_fall_to_80_percent_is_noticed_within_500_labels(calm_rows):
 @pytest.mark.parametrize("name", STREAMS)
 def test_adaptation_brings_coverage_within_a_point(name):
     shift, delay = STREAMS[name]
-    fitted, errors = stream(shift, seed=100)
+    fitted, errors = stream(shift, seed=100, rows=20_000)
     reaches = our_reaches(fitted, errors, delay)
     assert np.mean(np.abs(errors) <= reaches) == approx(0.9, abs=0.01)
     knowing_the_shift = norm.ppf(0.95) * shift(np.arange(len(errors)) / len(errors))

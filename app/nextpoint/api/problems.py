@@ -18,6 +18,7 @@ from nextpoint.spec.base import Reply, examples
 from nextpoint.spec.bodies import invalid
 
 MEDIA_TYPE = "application/problem+json"
+HANDLED = (NextpointError, HTTPException, RequestValidationError, ClientDisconnect, JobLost, OSError)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 log = structlog.get_logger()
@@ -79,7 +80,7 @@ def _methods(app: FastAPI, path: str) -> str:
     return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     if isinstance(error, Replay):
         return Response(error.body, error.first_status, {"Idempotency-Replayed": "true"}, "application/json")
     if isinstance(error, HTTPException):
@@ -104,5 +105,5 @@ async def _handle(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    for kind in (NextpointError, HTTPException, RequestValidationError, ClientDisconnect, JobLost, OSError):
-        app.add_exception_handler(kind, _handle)
+    for kind in HANDLED:
+        app.add_exception_handler(kind, handle)

@@ -1,10 +1,11 @@
 """Tokens, and what their holders may do."""
 
 import hashlib
+import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import ColumnElement, select
@@ -14,7 +15,10 @@ from nextpoint.service.scopes import EVERY_NAME, Scope
 from nextpoint.spec.base import Name
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS
-from nextpoint.store.tokens import TokenRow, by_digest
+from nextpoint.store.tokens import WITH_DIGEST, TokenRow, by_digest
+
+if TYPE_CHECKING:
+    from nextpoint.service.commits.transactions import Transactions
 
 Role = Literal["read", "runner", "worker", "admin"]
 """Each may do all that the ones before it may."""
@@ -91,12 +95,16 @@ def revoke_token(tx: Transaction, name: str) -> None:
     tx.delete(token)
 
 
-def identify(tx: Transaction, presented: Sequence[str]) -> list[Caller | Unauthenticated]:
+async def identify(transactions: "Transactions", presented: Sequence[str]) -> list[Caller | Unauthenticated]:
     """The holder of each secret. Nothing is remembered between reads, so a revocation holds at once."""
     digests = list(map(_digest, presented))
+    if len(set(digests)) == 1:
+        rows: Sequence[Any] = [await transactions.look_up(WITH_DIGEST, {"digest": digests[0]})]
+    else:
+        rows = await transactions.read(by_digest, set(digests))
     known = {
-        digest: Caller(row.role, row.experiment, row.id, Scope(tuple(row.scopes or ())))
-        for digest, row in by_digest(tx, set(digests)).items()
+        digest: Caller(role, experiment, token_id, Scope(tuple(json.loads(scopes or "null") or ())))
+        for digest, token_id, role, experiment, scopes in filter(None, rows)
     }
     refusal = "This token is unknown or has been revoked. `nextpoint token create` makes one."
     return [known.get(digest) or Unauthenticated(refusal) for digest in digests]

@@ -50,7 +50,7 @@ class Service:
         self.look_up = self._transactions.look_up
         self.write = self._transactions.write
         self.holding = self._transactions.holding
-        self.identify = Batches[str, access.Caller](partial(self.read, access.identify)).submit
+        self.identify = Batches[str, access.Caller](partial(access.identify, self._transactions)).submit
         self._fallbacks = Fallbacks(self.read)
         self._cluster = _cluster(settings)
         self._round_lane = Pool(self._model_runners(settings.compute_processes), seconds=settings.job_seconds)

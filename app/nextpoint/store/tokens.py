@@ -1,9 +1,9 @@
 """Access tokens. Only their hashes are stored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam
+from sqlalchemy import Text, bindparam, cast, select
 from sqlalchemy.orm import Mapped, mapped_column
 
 from nextpoint.store.base import NEVER_REUSE_IDS, Base, Json, Serial
@@ -26,8 +26,11 @@ class TokenRow(Base):
 
 
 _TABLE = Base.metadata.tables["tokens"]
-_WITH_DIGESTS = _TABLE.select().where(_TABLE.c.digest.in_(bindparam("digests")))
+_RIGHTS = [_TABLE.c.digest, _TABLE.c.id, _TABLE.c.role, _TABLE.c.experiment, cast(_TABLE.c.scopes, Text)]
+_WITH_DIGESTS = select(*_RIGHTS).where(_TABLE.c.digest.in_(bindparam("digests")))
+WITH_DIGEST = select(*_RIGHTS).where(_TABLE.c.digest == bindparam("digest"))
+"""For a look-up. Like `by_digest`, it gives the digest, id, role, experiment and the JSON of the scopes."""
 
 
-def by_digest(tx: Transaction, digests: Collection[str]) -> dict[str, Any]:
-    return {row.digest: row for row in tx.link.execute(_WITH_DIGESTS, {"digests": list(digests)})}
+def by_digest(tx: Transaction, digests: Collection[str]) -> Sequence[Any]:
+    return tx.link.execute(_WITH_DIGESTS, {"digests": list(digests)}).all()

@@ -61,9 +61,9 @@ async def delete_calibrator(name: PathName, service: TheService, _: Admin) -> No
     responses=files.OR_CSV,
     openapi_extra=files.NEW_ROWS | queries.declared(ApplyOptions),
 )
-async def apply_calibrator(name: PathName, request: Request) -> Response:
+async def apply_calibrator(name: PathName, request: Request, caller: Reader) -> Response:
     """Columns are bound to the fitted classes by name. Lists without `classes` are in the fitted order."""
-    return await answering.answer(request, CALIBRATORS, name, ApplyOptions)
+    return await answering.APPLY.answer(request, name, caller)
 
 
 @router.post("/{name}/evaluate", summary="Check a calibrator on other rows", responses=documented(404, 413))

@@ -63,9 +63,9 @@ async def delete_conformal(name: PathName, service: TheService, _: Admin) -> Non
     responses=files.OR_CSV,
     openapi_extra=files.NEW_ROWS | queries.declared(PredictOptions),
 )
-async def predict_conformal(name: PathName, request: Request) -> Response:
+async def predict_conformal(name: PathName, request: Request, caller: Reader) -> Response:
     """Takes the model's raw outputs, also when a calibrator comes first."""
-    return await answering.answer(request, CONFORMAL, name, PredictOptions)
+    return await answering.PREDICT.answer(request, name, caller)
 
 
 @router.post(

@@ -20,6 +20,8 @@ def declared(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def parsed(model: type[Options], request: Request) -> Options:
+    if not request.scope["query_string"]:
+        return model()
     query = request.query_params
     repeats = {name for name in query if get_origin(model.model_fields[name].annotation) is list}
     try:
