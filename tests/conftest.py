@@ -1,6 +1,8 @@
 """Databases and live servers. The shared servers last the whole run, so give each experiment a name of its own."""
 
 import os
+import subprocess
+import sys
 import uuid
 
 import pytest
@@ -36,6 +38,8 @@ def preloading():
 @pytest.fixture
 def preloading_on_dask(preloading, monkeypatch):
     """Dask's workers get forked compute processes too."""
+    # The first takes seconds, for which the asks of servers that start at once would not wait on a busy machine.
+    subprocess.run([sys.executable, *preloading], stdin=subprocess.DEVNULL, check=True)
     script = f"from nextpoint.compute import pool; pool.ARGUMENTS = {preloading}"
     monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([script]))
 
