@@ -63,6 +63,7 @@ def test_the_client_sends_arrays_frames_and_files(client, name, tmp_path, rows):
     for source in arrays, table, path, str(path), path.read_bytes(), table.to_dict("records"):
         assert whole(client.predictions.upload(name, source)).classes == NAMES
         assert client.predictions.calibration(name).log_loss == approx(expected)
+    assert client.predictions.upload(name, arrays | {"weights": table.dog}).columns["weight"] == "weights"
     with pytest.raises(Invalid, match="row 2,"):
         client.predictions.upload(name, arrays | {"labels": ["dog", None, *table.y[2:]]})
 

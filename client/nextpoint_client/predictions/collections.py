@@ -77,6 +77,9 @@ class Uploads(_Collection[replies.Upload, replies.Upload]):
 
         `columns` say what holds what, where that is not plain: `label="y", probabilities=["cat", "dog"]`.
         """
+        is_weighted = isinstance(rows, Mapping) and all(rows.get(key) is not None for key in ("labels", "weights"))
+        if is_weighted and "weights" not in columns.get("ignore", ()):
+            columns.setdefault("weight", "weights")  # Large arrays go as a file, where it is not presumed.
         return replies.Upload.parse(self._call("PUT", name, query=columns, **request_body(rows)))
 
     def append(self, name: str, rows: Rows, **columns: Any) -> replies.Upload:

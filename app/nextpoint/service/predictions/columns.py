@@ -85,7 +85,7 @@ def drop_ignored(table: Table, given: Choice, fitted: Choice) -> Table:
 
 
 def for_upload(table: Table, given: Choice, is_multilabel: bool) -> Choice:
-    choice = _usual(table, "label", "group", taken=given) | _weights(table, given) | given
+    choice = _usual(table, "label", "group", taken=given) | _weights(table, given, {}) | given
     if "label" not in choice:
         choice["label"] = _only_possible_label(table, choice)
     column = table.column(choice["label"])
@@ -106,7 +106,7 @@ def for_new_rows(
     table: Table, given: Choice, fitted: Choice, classes: list[str] | None, *, may_lack_outputs: bool = False
 ) -> Choice:
     """Without options, rows are read as the fit's upload was if they have its columns, and otherwise by name."""
-    choice = _usual(table, "label", "group", taken=given) | _weights(table, given)
+    choice = _usual(table, "label", "group", taken=given) | _weights(table, given, fitted)
     kept = ("label", "group", "weight")
     choice |= {role: fitted[role] for role in kept if role in fitted and table.find(fitted[role])}
     choice |= given
@@ -160,10 +160,10 @@ def _usual(table: Table, *roles: str, taken: Choice) -> Choice:
     return found
 
 
-def _weights(table: Table, given: Choice) -> Choice:
-    """In a file, a column called weight is more often a measurement."""
-    is_sent = (table.sent_as_arrays or table.format == "npz") and "weights" in table.names
-    return {"weight": "weights"} if is_sent and "weights" not in column_names(given) else {}
+def _weights(table: Table, given: Choice, fitted: Choice) -> Choice:
+    """Only in a request's arrays, or for a fit that needs them. In a file, weights are more often a measurement."""
+    is_request = table.sent_as_arrays and not given and any(name in _ARRAY_KEYS for name in table.names)
+    return {"weight": "weights"} if "weights" in table.names and (is_request or "weight" in fitted) else {}
 
 
 def _id(table: Table, choice: Choice, fitted: Choice) -> Choice:

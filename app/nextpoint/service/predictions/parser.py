@@ -15,7 +15,7 @@ from nextpoint.service.predictions.states import Layout
 from nextpoint.spec.predictions import limits
 from nextpoint.spec.predictions.uploads import RowId
 from nextpoint.tables import Column, Table, fold, plain_label
-from nextpoint.tables.cells import MISSING_WORDS, Percent
+from nextpoint.tables.cells import MISSING_WORDS, Percent, is_text, matches
 from nextpoint.tables.names import listed, quoted
 from nextpoint_client.offline.data import Classification, Predictions, Regression, sigmoid, two_columns
 from nextpoint_client.offline.rows import EXACT_SUM, NewRows, allowed_error, crossing_notices, renormalise
@@ -68,7 +68,9 @@ class Parser:
 
     def _ids(self) -> list[RowId]:
         column = self._column("id")
-        if pa.types.is_integer(column.values.type):
+        # Ids seldom repeat, so the table's way by distinct texts is slow. It is needed only to tidy them.
+        is_tidy = is_text(column.values.type) and matches(column.values, r"^[\w.:/-]+$").all()
+        if is_tidy or pa.types.is_integer(column.values.type):
             return column.values.to_pylist()
         return list(self.table.texts(column))
 
