@@ -25,6 +25,8 @@ with needing("Ray Tune", "ray"):
     from ray.tune.search.variant_generator import assign_value, parse_spec_vars
 
 _DIRECTIONS = {"min": "minimize", "max": "maximize"}
+# The trials whose leases this process renews, by experiment and Tune's id. They outlive an interrupted searcher.
+_HELD: dict[str, dict[str, Trial]] = {}
 
 
 @dataclass
@@ -65,11 +67,10 @@ class NextpointSearch(Searcher):
         self._running: dict[str, _Running] = {}
         self._longest = 0
         self._experiment: Experiment | None = None
-        self._trials: dict[str, Trial] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Tune writes the searcher to its storage, where a token from the environment has no place."""
-        return self.__dict__ | {"_experiment": None, "_trials": {}}
+        return self.__dict__ | {"_experiment": None}
 
     def set_search_properties(self, metric: str | None, mode: str | None, config: dict[str, Any], **_: Any) -> bool:
         self._metric, self._mode = self._metric or metric, self._mode or mode
@@ -91,6 +92,10 @@ class NextpointSearch(Searcher):
             experiment = (self._client or Client()).create_experiment(self.name, self._space.parameters, **fields)
             self._experiment, self._metrics = experiment, experiment.status().required_metrics
         return self._experiment
+
+    @property
+    def _trials(self) -> dict[str, Trial]:
+        return _HELD.setdefault(self.name, {})
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         asked = self.experiment.ask(worker=default_worker(), lease_seconds=LEASE_SECONDS, metadata={"tune": trial_id})
@@ -141,6 +146,8 @@ class NextpointSearch(Searcher):
 
     def restore(self, checkpoint_path: str) -> None:
         self.__dict__.update(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
+        for trial in _HELD.pop(self.name, {}).values():
+            trial.__exit__(None, None, None)
 
     def _trial(self, trial_id: str) -> Trial:
         """After a restore, a lease is taken up only once Tune speaks of the trial, as it may have forgotten some."""
