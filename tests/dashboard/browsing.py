@@ -53,3 +53,25 @@ def downloaded(page, button):
 
 def fits_its_window(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def box(scope, label):
+    return scope.get_by_label(label, exact=True)
+
+
+def type_in(scope, **texts):
+    """Underscores stand for spaces in a label."""
+    for label, text in texts.items():
+        box(scope, label.replace("_", " ")).fill(text)
+
+
+def question(page, title):
+    return page.get_by_role("dialog", name=title)
+
+
+def choose_file(control, text, name="rows.csv"):
+    control.set_input_files({"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+
+
+def assert_no_markup(page):
+    expect(page.locator("main, dialog, #tip").locator("i, img, script")).to_have_count(0)

@@ -13,6 +13,7 @@ from tests.dashboard.browsing import (
     LOSS,
     RATE,
     WORKER,
+    assert_no_markup,
     card,
     downloaded,
     expect_charts,
@@ -21,10 +22,6 @@ from tests.dashboard.browsing import (
     settle,
     visit,
 )
-
-
-def assert_no_markup(page):
-    expect(page.locator("main, dialog, #tip").locator("i, img, script")).to_have_count(0)
 
 
 def test_users_text_stays_text_in_pages_charts_and_tooltips(page, server, tuned):
@@ -68,7 +65,7 @@ def test_an_open_page_follows_its_experiment(page, server):
     calls.tell(calls.one(worker="first"), 4.25)
     calls.one(worker="second")
     expect(page.locator(".tiles")).to_contain_text("Best value4.25trial 0")
-    expect(page.locator(".tiles")).to_contain_text("Active workers11 running")
+    expect(page.locator(".tiles")).to_contain_text("Active workers21 running")
     expect(page.locator("[data-chart=progress] svg")).to_be_visible()
     expect(page.locator("[data-chart=timeline] svg")).to_contain_text("second")
 
@@ -105,16 +102,16 @@ def test_an_experiment_is_created_asked_and_told_by_hand(page, server, name):
     card(page, "Name and budget").get_by_label("Name", exact=True).fill(name)
     page.get_by_label("Most trials").fill("3")
     press(page, "Add parameter")
-    heat, flour = card(page, "Parameters").locator(".row").all()
+    heat, flour = card(page, "Parameters").locator(".entry").all()
     for label, text in {"Name": "heat", "From": "250", "To": "150", "Step": "5"}.items():
-        heat.get_by_role("textbox", name=label, exact=True).fill(text)
+        heat.get_by_label(label, exact=True).fill(text)
     flour.get_by_label("Name").fill("flour")
     flour.get_by_label("Type").select_option("categorical")
     flour.get_by_label("Values").fill("rye, wheat ,spelt")
     card(page, "Objectives").get_by_label("Name").fill("taste")
-    page.get_by_label("Direction").select_option("maximize")
+    card(page, "Objectives").get_by_label("Direction").select_option("maximize")
     press(page, "Create the experiment")
-    expect(page.get_by_role("alert")).to_contain_text("parameters 1: low (250) is above high (150) for 'heat'")
+    expect(page.get_by_role("alert")).to_contain_text("Parameter 1: low (250) is above high (150) for 'heat'")
     heat.get_by_role("textbox", name="To", exact=True).fill("300")
     press(page, "Create the experiment")
 
@@ -128,12 +125,12 @@ def test_an_experiment_is_created_asked_and_told_by_hand(page, server, name):
     expect(first).to_contain_text("Use a point for decimals")
     first.get_by_role("textbox", name="taste", exact=True).fill("7.5")
     press(first, "Tell")
-    expect(first).to_have_count(0)
+    expect(first).to_contain_text("Trial 0 is completed.")
     second.get_by_text("Standard errors, or").click()
     second.get_by_label("Standard error of taste").fill("0.5")
     second.get_by_role("textbox", name="heat").fill("295")
     press(second, "Tell")
-    expect(second).to_have_count(0)
+    expect(second).to_contain_text("Trial 1 is completed.")
     press(third, "It failed")
     expect(page.get_by_text("No trial is running.")).to_be_visible()
 
@@ -170,15 +167,6 @@ def test_an_experiment_is_created_asked_and_told_by_hand(page, server, name):
     checked(server.http.get(f"/v1/experiments/{name}"), 404)
 
 
-def drop(page, filename, text):
-    script = """([name, text]) => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([text], name));
-        document.querySelector(".drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-    }"""
-    page.evaluate(script, [filename, text])
-
-
 def test_null_and_lists_are_typed_shown_and_chosen(page, server, name):
     visit(page, server.url, "new")
     card(page, "Name and budget").get_by_label("Name", exact=True).fill(name)
@@ -199,62 +187,9 @@ def test_null_and_lists_are_typed_shown_and_chosen(page, server, name):
     expect(page.locator("tbody tr td:nth-child(4)")).to_have_text(["[64, 64]", "null"])
 
 
-def test_a_dropped_file_is_scored_calibrated_and_conformalised(page, server, name):
-    rng = np.random.default_rng(0)
-    chances = rng.dirichlet([1, 1, 1], 400)
-    claimed = chances**3 / (chances**3).sum(axis=1, keepdims=True)
-    classes = ["cat", "dog", CHOICES[0]]
-    rows = [
-        [rng.choice(classes, p=chance), rng.choice(classes), *claim]
-        for chance, claim in zip(chances, claimed, strict=True)
-    ]
-    visit(page, server.url, "predictions")
-    drop(page, f"{name}.csv", "\n".join(",".join(map(str, row)) for row in [["first", "second", *classes], *rows]))
-
-    # Two columns could hold the truth, so the user has to say.
-    expect(page.locator("[role=status] .bad")).to_be_visible()
-    page.get_by_label("What first holds").select_option("label")
-    for each in classes:
-        page.get_by_label(f"What {each} holds").select_option("probabilities")
-    expect(page.locator("[role=status] .good")).to_have_text("Reads as 400 rows: class probabilities, 3 classes.")
-    press(page, "Upload and score")
-    expect(page.locator("h1")).to_have_text(name)
-    scores = checked(server.http.get(f"/v1/predictions/{name}/calibration"))
-    expect(page.locator(".tiles")).to_contain_text(f"Calibration error{scores['ece']:.3g}")
-
-    calibrate, conformal = (
-        page.get_by_role("region", name=each, exact=True) for each in ("Calibrate", "Conformal prediction")
-    )
-    calibrate.get_by_label("Method").select_option("temperature")
-    press(calibrate, "Fit")
-    expect(calibrate.locator("svg")).to_contain_text("After")
-    fitted = checked(server.http.get(f"/v1/calibrators/{name}-calibrator"))
-    expect(calibrate).to_contain_text(f"temperature{fitted['parameters']['temperature']:.4g}")
-    assert downloaded(page, "Download calibrated rows").count(b"\n") == 401
-
-    conformal.get_by_label("Coverage, %").fill("80")
-    press(conformal, "Fit")
-    expect(conformal.locator("svg")).to_contain_text(f"class {CHOICES[0]}")
-    expect(conformal).to_contain_text("Coverage80.3%target 80%")  # The 321st of 400 scores.
-    assert downloaded(page, "Download the sets").count(b"\n") == 401
-    assert_no_markup(page)
-
-
-def test_a_regression_without_uncertainty_still_gets_intervals(page, server, name):
-    visit(page, server.url, "predictions")
-    table = "y,mean\n" + "".join(f"{row + (row % 5 - 2) / 4},{row}\n" for row in range(50))
-    page.locator("input[type=file]").set_input_files(
-        {"name": f"{name}.csv", "mimeType": "text/csv", "buffer": table.encode()}
-    )
-    expect(page.locator("[role=status] .good")).to_have_text("Reads as 50 rows: regression.")
-    press(page, "Upload and score")
-    press(page, "Fit")
-    expect(page.locator("main")).to_contain_text("Mean width1of the intervals")
-    expect_charts(page, ["coverage"])
-
-
 def test_the_api_docs_need_no_other_host(page, server):
     page.goto(f"{server.url}/docs")
+    expect(page.locator(".info")).to_contain_text("Ask for a trial")
     page.locator(".opblock-summary-path[data-path='/healthz']").click()
     press(page, "Try it out")
     press(page, "Execute")

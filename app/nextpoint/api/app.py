@@ -29,6 +29,19 @@ MALFORMED_HTTP = {
     "description": "Not valid HTTP, or a URL over 64 KiB",
     "content": {"text/plain": {"schema": {"type": "string"}}},
 }
+INTRODUCTION = """\
+nextpoint chooses the settings to try next, and you run them. Three calls make the loop:
+
+1. **Create an experiment** with its parameters and objectives: `POST /v1/experiments`.
+2. **Ask for a trial**: `POST /v1/experiments/{name}/ask`.
+3. **Tell its result**: `POST /v1/experiments/{name}/trials/{id}/tell`. Then ask again, or read `/best`.
+
+The routes under *predictions*, *calibrators* and *conformal* are a second tool. Upload a model's predictions, see
+whether its confidence can be trusted, repair it, and get sets or intervals with a guarantee.
+
+To send a request, open its route and press **Try it out**. If the server needs a token, give it under **Authorize**.
+An error's `detail` names the cause and the way out. Send an `Idempotency-Key` header to make a retry safe.
+"""
 
 
 class Application(FastAPI):
@@ -50,6 +63,7 @@ def create_app(service: Service) -> FastAPI:
     app = Application(
         title="nextpoint",
         summary="Bayesian optimisation as a service",
+        description=INTRODUCTION,
         version=version("nextpoint"),
         lifespan=lambda _: service.running(),
         generate_unique_id_function=lambda route: route.name,

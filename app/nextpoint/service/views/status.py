@@ -11,12 +11,14 @@ from nextpoint.spec import limits
 from nextpoint.spec.charts import SPREAD_RESULTS, spreads
 from nextpoint.spec.dashboard import TABLE_ROWS, ExperimentsQuery, Status, Summaries, Summary
 from nextpoint.spec.experiments import Experiment
+from nextpoint.spec.parameters import CategoricalParameter, Parameter
 from nextpoint.spec.trials import Trial
 from nextpoint.store import experiments, trials
 from nextpoint.store.database import Transaction
 from nextpoint.store.tables import EXPERIMENTS, TRIALS, ExperimentRow, ReportRow
 
 ACTIVE_SECONDS = 60
+MOST_CHOICES = 1_000
 
 
 def summaries(tx: Transaction, caller: Caller, query: ExperimentsQuery) -> Summaries:
@@ -36,11 +38,23 @@ def _summary(tx: Transaction, experiment: ExperimentRow, scope: Scope) -> Summar
     latest = trials.of(experiment).where(trials.c.state == "completed").order_by(trials.c.id.desc())
     told = tx.scalars(latest.with_only_columns(trials.c.told_values).limit(SPREAD_RESULTS))
     return Summary(
-        experiment=view(tx, experiment, Experiment, scope),
+        experiment=_abridged(view(tx, experiment, Experiment, scope)),
         workers=_active_workers(tx, experiment),
         asked=experiment.asked,
         spreads=spreads(filter(None, told)),
     )
+
+
+def _abridged(experiment: Experiment) -> Experiment:
+    """Without the bulk of a library of candidates, which every poll would carry."""
+
+    def cut(parameter: Parameter) -> Parameter:
+        if not isinstance(parameter, CategoricalParameter):
+            return parameter
+        names = parameter.descriptors and {name: [] for name in parameter.descriptors}
+        return parameter.model_copy(update={"values": parameter.values[:MOST_CHOICES], "descriptors": names})
+
+    return experiment.model_copy(update={"parameters": list(map(cut, experiment.parameters))})
 
 
 def _active_workers(tx: Transaction, experiment: ExperimentRow) -> int:

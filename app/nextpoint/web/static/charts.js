@@ -1,9 +1,10 @@
 // A chart in a card. The server defines it; this draws it, keeps it fresh and offers it as an image.
 
-import { download, get } from "./api.js";
+import { call, download, get } from "./api.js";
 import { debounced, fill, h } from "./dom.js";
 import { action } from "./forms.js";
 import { paced } from "./live.js";
+import { inPageWords } from "./wording.js";
 
 const FONT = getComputedStyle(document.body).fontFamily;
 // In the page's own text colour, so that one drawing serves both themes.
@@ -36,8 +37,9 @@ export function loadVega() {
     const onerror = async () => {
       vega = undefined;
       // A script's own error does not say why.
-      const refusal = await get("static/vega.js").catch((error) => error);
-      reject(new Error(`The charting library could not be loaded. ${refusal.status ? refusal.message : ""}`));
+      const refusal = await call("GET", "static/vega.js", { as: "text" }).then(() => null, (error) => error);
+      const error = new Error(`The charting library could not be loaded. ${refusal?.message ?? ""}`);
+      reject(Object.assign(error, { passing: refusal?.passing ?? true }));
     };
     document.head.append(h("script", { src: "static/vega.js", onload, onerror }));
   });
@@ -95,7 +97,7 @@ export function chartCard({ title, path, source = `${path}.json`, query, control
 
   async function draw({ title: words, empty, ...specification }) {
     note.textContent = [words?.subtitle ?? []].flat().join(" ");
-    if (empty) return show(h("p.empty", empty));
+    if (empty) return show(h("p.empty", inPageWords(empty)));
     if (named) heading.textContent = words.text;
     // The reliability diagram has one width, which a phone lacks.
     for (const panel of specification.vconcat ?? []) panel.width = Math.min(panel.width, drawnWidth - 60);
@@ -114,24 +116,21 @@ export function chartCard({ title, path, source = `${path}.json`, query, control
 
   let inView = false;
   let behind = true;
-  const loader = paced(async (wanted) => {
+  async function load(wanted) {
     drawnWidth = width();
-    try {
-      const reply = await get(source, query(drawnWidth), signal);
-      const text = JSON.stringify([drawnWidth, reply]);
-      if (!wanted()) return;
-      if (text !== drawn) await draw(reply);
-      drawn = text;
-    } catch (error) {
-      if (signal.aborted) return;
-      const passing = [0, 429, 502, 503, 504].includes(error.status);
-      if (passing) setTimeout(() => request("soon"), 5000);
-      if (passing && view) return;
-      drawn = null;
-      show(h("p.empty", error.message));
-    }
+    const reply = await get(source, query(drawnWidth), signal);
+    const text = JSON.stringify([drawnWidth, reply]);
+    if (!wanted()) return;
+    if (text !== drawn) await draw(reply);
+    drawn = text;
     plot.ariaBusy = null;
-  }, signal);
+  }
+  function failed(error) {
+    drawn = null;
+    show(h("p.empty", error.message));
+    plot.ariaBusy = null;
+  }
+  const loader = paced(load, failed, signal);
 
   // A chart that is out of sight costs the server nothing.
   function request(pace) {

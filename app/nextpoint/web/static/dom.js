@@ -1,5 +1,7 @@
 // Every element is made here, and strings only ever become text nodes or attribute values. So users' text stays text.
 
+import { inPageWords } from "./wording.js";
+
 /** `h("a.button", {href, onclick}, "text", [children])`. Children that are null or false are left out. */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -43,6 +45,9 @@ export const badge = (state) => h("span.badge", { "data-state": state }, state);
 
 export const notice = (text, kind = "info") => h(`p.notice.${kind}`, text);
 
+/** What the server remarks, in the page's words. */
+export const remark = (text, kind) => notice(inPageWords(text), kind);
+
 export const tile = (label, value, ...notes) =>
   h("div.tile", h("div.label", label), h("div.value", value), h("div.note", notes));
 
@@ -78,15 +83,26 @@ export function pager(offset, total, go) {
 /** Opens a modal dialog, and removes it once it is closed. */
 export function dialog(title, ...children) {
   const close = button("✕", () => element.close(), "quiet", { "aria-label": "Close" });
-  const element = h(
-    "dialog",
-    { "aria-label": title, onclose: () => element.remove(), onclick: (event) => event.target === element && element.close() },
-    h("div.card", h("header", h("h2", title), close), children),
-  );
+  // Not on a click, which also ends a selection that was dragged out of a field.
+  const onmousedown = (event) => event.target === element && event.detail === 1 && element.close();
+  const content = h("div.card", h("header", h("h2", title), close), children);
+  const element = h("dialog", { "aria-label": title, onclose: () => element.remove(), onmousedown }, content);
   document.body.append(element);
   element.showModal();
   return element;
 }
+
+/** Asks before something that is hard to take back. A refusal throws, which ends the form's work quietly. */
+export function confirm(question, consequence, agreement) {
+  return new Promise((resolve, reject) => {
+    const agree = button(agreement, () => element.close("agreed"), "danger");
+    const refuse = button("Cancel", () => element.close(), "plain", { autofocus: true });
+    const element = dialog(question, h("p.lines", consequence), h("div.tools", agree, refuse));
+    element.addEventListener("close", () => (element.returnValue ? resolve() : reject(new DOMException("Cancelled", "AbortError"))));
+  });
+}
+
+export const fold = (summary, ...children) => h("details", h("summary", summary), h("div.stack", children));
 
 export function debounced(action, milliseconds = 250) {
   let timer;

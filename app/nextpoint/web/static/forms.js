@@ -1,26 +1,21 @@
-// Form fields, and forms that send themselves through the API.
+// Controls, and forms that send themselves: once for each intent, with errors at their fields and drafts kept.
 
-import { button, h } from "./dom.js";
+import { h } from "./dom.js";
+import { session } from "./session.js";
+import { inPageWords, pointerParts } from "./wording.js";
 
-const NUMBER = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+const MOST_FAULTS = 8;
+let hints = 0;
 
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+export function labelled(label, control, hint) {
+  const small = hint && h("small", { id: `hint-${++hints}` }, hint);
+  control.ariaLabel = label;
+  if (small) control.setAttribute("aria-describedby", small.id);
+  return h("label.field", h("span", label), control, small);
+}
 
 export const input = (attributes = {}) =>
   h("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
-
-export const nameInput = (value) =>
-  input({
-    value,
-    required: true,
-    pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,127}",
-    title: "Letters, digits, dots, dashes and underscores",
-  });
-
-export function checkbox(label, attributes = {}) {
-  const box = h("input", { type: "checkbox", ...attributes });
-  return [box, h("label.check", box, label)];
-}
 
 /** `options` are values, or pairs of a value and its label. */
 export function select(options, chosen, attributes = {}) {
@@ -28,69 +23,92 @@ export function select(options, chosen, attributes = {}) {
   return h("select", attributes, pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
 }
 
-export const isNumber = (text) => NUMBER.test(text) && Number.isFinite(Number(text));
+export const submit = (label, kind = "primary", attributes = {}) => h(`button.${kind}`, { type: "submit", ...attributes }, label);
 
-/** Undefined when blank. The input is plain text, since a number input can read 1,5 as 15 without a word. */
-export function numberIn(control, name) {
-  const text = control.value.trim().replace("−", "-");
-  if (!text) return undefined;
-  if (isNumber(text)) return Number(text);
-  control.focus();
-  const advice = text.includes(",") ? "Use a point for decimals, and no commas." : "Write it like 0.25 or 1e-3.";
-  throw new Error(`${name}: “${text}” is not a number. ${advice}`);
+/** Something wrong in one field. `labels` lead to it, the outermost first. */
+export class Fault extends Error {
+  constructor({ labels, control }, message) {
+    super(message);
+    Object.assign(this, { labels, control });
+  }
 }
 
-/** `/parameters/0/low` as "parameters 1, low". */
-function explained(error) {
-  const place = (pointer) =>
-    pointer.split("/").slice(1).map((part) => (/^\d+$/.test(part) ? ` ${Number(part) + 1}` : `, ${part}`)).join("").slice(2);
-  const faults = error.status === 422 ? error.errors.slice(0, 8) : [];
-  const lines = faults.map(({ pointer, detail }) => (pointer ? `${place(pointer)}: ${detail}` : detail));
-  return lines.join("\n") || error.message;
+/** The server's pointers as faults of the form's fields, if every one has a field. */
+function faultsOf(error, fields) {
+  if (error instanceof Fault) return [error];
+  const found = (error.errors ?? []).slice(0, MOST_FAULTS).map(({ pointer, detail }) => {
+    const at = fields?.locate(pointerParts(pointer));
+    return at?.labels.length > 0 && new Fault(at, inPageWords(detail));
+  });
+  return found.every(Boolean) ? found : [];
 }
 
-/** `submit` gets the pressed button's value. It may return words of success; what it throws is shown. */
-export function form(selector, submit, ...children) {
+function explain(error, fields) {
+  const faults = faultsOf(error, fields);
+  for (const { control } of faults.toReversed()) {
+    if (!control) continue;
+    control.ariaInvalid = "true";
+    for (let fold = control.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+    control.focus();
+  }
+  return faults.map(({ labels, message }) => `${labels.join(", ")}: ${message}`).join("\n") || error.message;
+}
+
+/**
+ * `send` gets the pressed button's value. It may return words of success; what it throws is shown.
+ * The first child may be options: `fields`, at which errors are shown, and `draft`, a key under which what is typed
+ * in them outlasts a reload until it has been sent. The element's `run(value)` submits it, and says if that worked.
+ */
+export function form(selector, send, ...children) {
+  const { fields, draft } = children[0]?.constructor === Object ? children.shift() : {};
   const outcome = h("p.notice", { role: "alert", hidden: true });
-  const say = (text, kind) => Object.assign(outcome, { textContent: text, hidden: !text, className: `notice ${kind}` });
   const element = h(selector, children, outcome);
-  element.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (element.ariaBusy) return;
+  const say = (text, kind) => Object.assign(outcome, { textContent: text, hidden: !text, className: `notice ${kind}` });
+  const key = `draft/${draft}`;
+  const untouched = JSON.stringify(fields?.typed());
+  const isTouched = () => JSON.stringify(fields.typed()) !== untouched;
+  const forget = () => session.remove(key);
+  const keep = () => (isTouched() ? session.set(key, fields.typed()) : forget());
+
+  async function run(value) {
+    if (element.ariaBusy) return false;
     element.ariaBusy = "true";
     say("");
+    for (const control of element.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
     try {
-      say(await submit(event.submitter?.value), "good");
+      say(await send(value), "good");
+      forget();
+      return true;
     } catch (error) {
-      if (error.name !== "AbortError") say(explained(error), "bad");
+      if (error.name !== "AbortError") say(explain(error, fields), "bad");
+      return false;
+    } finally {
+      element.ariaBusy = null;
     }
-    element.ariaBusy = null;
+  }
+
+  if (draft) {
+    if (session.get(key)) fields.retype(session.get(key));
+    element.addEventListener("input", keep);
+  }
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    run(event.submitter?.value);
   });
-  return element;
+  return Object.assign(element, { run, say, isTouched, keep, forget });
 }
 
-export const submit = (label, kind = "primary", attributes = {}) => h(`button.${kind}`, { type: "submit", ...attributes }, label);
+/** The rest of the key of each draft that starts so. */
+export const drafts = (start) => session.keys(`draft/${start}`).map((key) => key.slice(`draft/${start}`.length));
 
 /** A button for something that may take a while, or be refused. */
 export const action = (label, act, kind = "plain", attributes = {}) =>
   form("form.action", async () => void (await act()), submit(label, kind, attributes));
 
-/** Rows of fields that can be added and removed. `make` returns `[fields, read]`. */
-export function repeated(noun, make) {
-  const readers = new Map();
-  const rows = h("div.rows");
-  const more = button(`Add ${noun}`, () => add().querySelector("input").focus());
-  function add() {
-    const [fields, read] = make(readers.size);
-    const remove = () => {
-      readers.delete(row);
-      row.remove();
-      more.focus();
-    };
-    const row = h("div.row", fields, button("✕", remove, "quiet", { "aria-label": `Remove this ${noun}` }));
-    readers.set(row, read);
-    return rows.appendChild(row);
-  }
-  add();
-  return [[rows, h("div", more)], () => [...readers.values()].map((read) => read())];
+// The second click of a double click, or a held Enter, would act again: perhaps on what has since moved into its place.
+function ignore(event) {
+  event.preventDefault();
+  event.stopPropagation();
 }
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("[type=submit], .danger") && ignore(event), true);
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && !event.target.matches("textarea") && ignore(event), true);

@@ -2,20 +2,25 @@
 
 import { call, forgetToken, token, visitor } from "./api.js";
 import { button, card, fill, h } from "./dom.js";
-import { createPage } from "./experiments/create.js";
+import { createPage, editPage } from "./experiments/create.js";
 import { experimentPage } from "./experiments/experiment.js";
 import { listPage } from "./experiments/list.js";
+import { persist } from "./live.js";
+import { fitPage } from "./predictions/fit.js";
 import { predictionsPage } from "./predictions/list.js";
 import { uploadPage } from "./predictions/upload.js";
+import { session } from "./session.js";
 import { signInPage } from "./signin.js";
 
 // A page takes a signal, which aborts when it is left, and the parts of its address. It returns its content.
 const PAGES = [
   [/^\/?$/, listPage],
   [/^\/new$/, createPage],
+  [/^\/experiments\/([\w.-]+)\/edit$/, editPage],
   [/^\/experiments\/([\w.-]+)(?:\/(trials|why|run|settings)(?:\/(\d+))?)?$/, experimentPage],
   [/^\/predictions$/, predictionsPage],
   [/^\/predictions\/([\w.-]+)$/, uploadPage],
+  [/^\/(calibrators|conformal)\/([\w.-]+)$/, fitPage],
 ];
 const THEME = "nextpoint-theme";
 
@@ -37,11 +42,11 @@ async function content(path, signal) {
 async function show(event) {
   leaving?.abort();
   const { signal } = (leaving = new AbortController());
-  const path = location.hash.slice(1);
+  const [path] = location.hash.slice(1).split("?");
   main.ariaBusy = "true";
-  const page = await content(path, signal).catch((error) => trouble("This page cannot be shown", error.message));
+  const page = await persist(() => content(path, signal), signal).catch((error) => trouble("This page cannot be shown", error.message));
   if (signal.aborted) return;
-  document.querySelector("dialog")?.close();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   fill(main, page).ariaBusy = null;
   frame(path);
   if (event) scrollTo(0, 0);
@@ -51,7 +56,7 @@ async function show(event) {
 
 function frame(path) {
   document.title = `${main.querySelector("h1").textContent} · nextpoint`;
-  const section = path.startsWith("/predictions") ? "predictions" : "experiments";
+  const section = /^\/(predictions|calibrators|conformal)/.test(path) ? "predictions" : "experiments";
   for (const link of document.querySelectorAll("#bar [data-section]")) {
     link.ariaCurrent = link.dataset.section === section ? "page" : null;
     link.hidden = !visitor.role || Boolean(link.dataset.section === "predictions" && visitor.experiment);
@@ -59,7 +64,13 @@ function frame(path) {
   const signedIn = visitor.role && token();
   const reach = visitor.experiment ?? visitor.scopes.join(", ");
   const rights = h("span.badge", { title: reach || null }, reach ? `${visitor.role}: ${reach}` : visitor.role);
-  fill(document.getElementById("visitor"), signedIn ? [rights, button("Sign out", signOut, "quiet")] : []);
+  fill(document.getElementById("visitor"), signedIn ? [rights, button("Sign out", leave, "quiet")] : []);
+}
+
+/** On purpose. Someone whose token has only run out finds what they typed again. */
+function leave() {
+  session.keys("").forEach(session.remove);
+  signOut();
 }
 
 function signOut() {

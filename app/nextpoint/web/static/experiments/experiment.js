@@ -3,8 +3,10 @@
 import { get, may } from "../api.js";
 import { chartCard } from "../charts.js";
 import { badge, h, notice, update } from "../dom.js";
-import { counted, goal } from "../format.js";
-import { poll } from "../live.js";
+import { counted, goal, measured, setting } from "../format.js";
+import { paced, poll, POLL_SECONDS, redraw } from "../live.js";
+import { inPageWords } from "../wording.js";
+import { tagLinks } from "./list.js";
 import { overviewTab } from "./overview.js";
 import { runTab } from "./run.js";
 import { settingsTab } from "./settings.js";
@@ -37,13 +39,32 @@ class Live {
 
   async refresh() {
     const mine = ++this.#turn;
-    const status = await get(this.own, {}, this.signal);
+    const status = await get(this.own, {}, this.signal, POLL_SECONDS);
     if (mine !== this.#turn) return;
     const before = this.status;
     this.status = status;
     // Which charts and fields there are follows from the definition, so a new one gets a new page.
-    if (before && shape(before.experiment) !== shape(status.experiment)) return dispatchEvent(new Event("hashchange"));
+    if (before && shape(before.experiment) !== shape(status.experiment)) return redraw();
     for (const [field, act] of this.#watchers) if (before[field] !== status[field]) act();
+  }
+
+  /** After a change that has been made. A refresh that fails must not look like a change that failed. */
+  changed = () => this.refresh().catch(() => {});
+
+  /** A parameter's value and a metric's, with the digits that matter in this experiment. */
+  setting = (name, value, digits) => setting(this.experiment.parameters.find((each) => each.name === name), value, digits);
+  measured = (name, value, digits) => measured(this.status.spreads, name, value, digits);
+
+  /** An element that holds what `render` makes of a reading of the model, from `now()` on and while it is open. */
+  reading(selector, route, query, render) {
+    const element = h(selector);
+    const load = async (wanted) => {
+      const found = await get(`${this.path}/${route}`, { wait: WAIT_SECONDS, ...query() }, this.signal);
+      if (wanted()) update(element, render(found));
+    };
+    const loader = paced(load, (error) => update(element, render(null, error)), this.signal);
+    this.watch("model_version", () => element.hasChildNodes() && !element.closest("details:not([open])") && loader.soon());
+    return Object.assign(element, { now: loader.now });
   }
 
   /** Calls `act` when this field of the status has changed. */
@@ -88,12 +109,12 @@ export async function experimentPage(signal, name, tab = "", trial) {
     live.show("div.heading", ({ experiment }) =>
       h(
         "div",
-        h("div.title", h("h1", name), badge(experiment.state)),
+        h("div.title", h("h1", name), badge(experiment.state), tagLinks(experiment)),
         h("p.note", `${goal(experiment)} over ${counted(experiment.parameters.length, "parameter")}`),
       ),
     ),
     h("nav.tabs", { "aria-label": "Experiment" }, Object.entries(TABS).map(link)),
-    live.show("div", ({ model_error }) => model_error && notice(`The last round of model work failed: ${model_error}`, "bad")),
+    live.show("div", ({ model_error }) => model_error && notice(`The last round of model work failed: ${inPageWords(model_error)}`, "bad")),
     TABS[tab][1](live, trial),
   ];
 }

@@ -1,31 +1,35 @@
 import { get, may, withinScope } from "../api.js";
 import { badge, card, debounced, h, own, pager, table, update } from "../dom.js";
-import { ago, goal, moment, shown } from "../format.js";
+import { ago, goal, measured, moment, shown } from "../format.js";
 import { input } from "../forms.js";
-import { poll } from "../live.js";
+import { poll, POLL_SECONDS } from "../live.js";
+import { addressOptions, keepInAddress } from "../session.js";
+
+const USUAL = { filter: "", tag: "", offset: 0 };
 
 export async function listPage(signal) {
   const body = h("div");
-  const search = input({ type: "search", placeholder: "Find by name", "aria-label": "Find an experiment by name" });
-  let offset = 0;
+  const query = addressOptions(USUAL);
+  const search = input({ type: "search", value: query.filter, placeholder: "Find by name", "aria-label": "Find an experiment by name" });
   let turn = 0;
 
   async function refresh() {
     const mine = ++turn;
-    const { summaries, matching, now } = await get("dashboard/experiments", { filter: search.value, offset }, signal);
+    const { summaries, matching, now } = await get("dashboard/experiments", query, signal, POLL_SECONDS);
     if (mine !== turn) return;
-    search.hidden = !matching && !search.value;
+    search.hidden = !matching && !query.filter && !query.tag;
     if (search.hidden) return update(body, beginning());
     const headings = ["Experiment", "State", "Progress", "Best so far", h("th.number", "Workers"), "Last activity"];
     const rows = summaries.map((summary) => row(summary, now));
     update(
       body,
-      h("section.card.flush.stacked", table("Experiments", headings, rows), !matching && h("p.empty", "No name matches."), pager(offset, matching, go)),
+      h("section.card.flush.stacked", table("Experiments", headings, rows), !matching && h("p.empty", "No experiment matches."), pager(Number(query.offset), matching, go)),
     );
   }
 
-  function go(to) {
-    offset = to;
+  function go(offset) {
+    if (signal.aborted) return;
+    keepInAddress(Object.assign(query, { offset, filter: search.value }), USUAL);
     refresh().catch(() => {}); // The next poll says what is wrong.
   }
 
@@ -33,15 +37,19 @@ export async function listPage(signal) {
   await refresh();
   poll(refresh, signal);
   const create = may("runner") && h("a.button.primary", { href: "#/new" }, "New experiment");
-  return [h("div.heading", h("h1", "Experiments"), h("div.tools", search, create)), body];
+  const tagged = query.tag && h("a.button.plain", { href: "#/", "aria-label": `Stop showing only the tag ${query.tag}` }, `Tag: ${query.tag} ✕`);
+  return [h("div.heading", h("h1", "Experiments"), h("div.tools", tagged || null, search, create)), body];
 }
+
+export const tagLinks = ({ tags }) => tags?.map((tag) => h("a.badge.tag", { href: `#/?${new URLSearchParams({ tag })}` }, tag));
 
 function row(summary, now) {
   const { name, state, objectives, integral, best_values, updated_at } = summary.experiment;
-  const best = best_values && !integral ? [h("b", shown(own(best_values, objectives[0].name))), " ", h("span.note", objectives[0].name)] : "–";
+  const metric = objectives[0].name;
+  const best = best_values && !integral ? [h("b", measured(summary.spreads, metric, own(best_values, metric))), " ", h("span.note", metric)] : "–";
   return h(
     "tr",
-    h("td.name", h("a", { href: `#/experiments/${name}`, "data-key": name }, name), h("div.note", goal(summary.experiment))),
+    h("td.name", h("a", { href: `#/experiments/${name}`, "data-key": name }, name), tagLinks(summary.experiment), h("div.note", goal(summary.experiment))),
     h("td.state", badge(state)),
     h("td.progress", progress(summary)),
     h("td", { "data-label": "Best so far" }, best),

@@ -1,56 +1,89 @@
 // An experiment's definition, and what an admin may do to it.
 
-import { call, download, get, may } from "../api.js";
-import { card, facts, fill, h, table } from "../dom.js";
-import { goal, moment, range, spelled } from "../format.js";
-import { action, field, form, input, numberIn, submit } from "../forms.js";
+import { call, change, download, may } from "../api.js";
+import { differences, patch } from "../changes.js";
+import { card, confirm, facts, h, table } from "../dom.js";
+import { choice, group, words } from "../fields.js";
+import { tableFields } from "../files.js";
+import { capitalised, counted, goal, moment, percent, range, spelled } from "../format.js";
+import { action, Fault, form, submit } from "../forms.js";
+import { budgetFields, PARTS } from "./definition.js";
+
+const conditions = (rule) => Object.entries(rule).map(([name, values]) => `${name} is ${values.map(spelled).join(" or ")}`).join(" and ");
+
+export function parameterTable({ parameters }) {
+  const row = (parameter) => {
+    const { name, type, when, guess, confidence, descriptors } = parameter;
+    const notes = [
+      when && `when ${conditions(when)}`,
+      guess !== undefined && `guess: ${spelled(guess)}, with ${confidence ?? "medium"} confidence`,
+      descriptors && counted(Object.keys(descriptors).length, "descriptor"),
+    ];
+    return h("tr", h("td", h("b", name)), h("td", type), h("td.wraps", range(parameter), notes.map((note) => note && h("div.note", note))));
+  };
+  return table("Parameters", ["Name", "Type", "Values"], parameters.map(row));
+}
 
 export function settingsTab(live) {
-  const row = (parameter) => {
-    const conditions = Object.entries(parameter.when ?? {}).map(([name, values]) => `${name} is ${values.map(spelled).join(" or ")}`);
-    const when = conditions.length > 0 && h("div.note", `when ${conditions.join(" and ")}`);
-    return h("tr", h("td", h("b", parameter.name)), h("td", parameter.type), h("td.wraps", range(parameter), when));
-  };
   const save = action("Download the whole experiment as JSON", () => download(`${live.name}.json`, `${live.path}/export`));
+  const edit = may("admin") && h("div", h("a.button.plain", { href: `#/experiments/${live.name}/edit` }, "Change the definition"));
   return h(
     "div.split",
     h(
       "div.stack",
-      card("Parameters", "", table("Parameters", ["Name", "Type", "Values"], live.experiment.parameters.map(row))),
+      card("Parameters", "", parameterTable(live.experiment), edit),
       card("Goal and methods", "", live.show("div", ({ experiment }) => methods(experiment)), save),
       methodCard(live),
     ),
-    may("admin") && h("div.stack", budgetCard(live), deleteCard(live)),
+    may("admin") && h("div.stack", budgetCard(live), candidatesCard(live), deleteCard(live)),
   );
 }
 
 /** What the last round made of the definition. It appears once there is a model. */
 function methodCard(live) {
-  const place = h("div");
-  const words = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
+  const said = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
   const isSet = ([, value]) => value && value.length !== 0;
-  const slot = (value) => (Array.isArray(value) ? words(value) || null : Object.entries(value).filter(isSet).map(([name, each]) => (each === true ? name : `${name}: ${words(each)}`)).join("; "));
-  const title = (name) => name[0].toUpperCase() + name.slice(1).replace("_", " ");
-  const state = !live.experiment.integral && action("Download the fitted model as JSON", () => download(`${live.name}-model.json`, `${live.path}/model/state`));
-  const show = ({ method }) => method && fill(place, card("The method in use", "", facts(Object.entries(method).map(([name, value]) => [title(name), slot(value)])), state));
-  get(`${live.path}/model`, { wait: 0 }).then(show, (error) => fill(place, h("p.note", error.message)));
-  return place;
+  const settings = (value) => Object.entries(value).filter(isSet).map(([name, each]) => (each === true ? name : `${name}: ${said(each)}`));
+  const slot = ([name, value]) => [capitalised(name).replace("_", " "), (Array.isArray(value) ? said(value) : settings(value).join("; ")) || null];
+  const save = () => download(`${live.name}-model.json`, `${live.path}/model/state`);
+
+  function render(model, error) {
+    if (!model?.method) return h("p.note", error?.message);
+    const weights = Object.entries(model.related_weights ?? {}).sort(([, a], [, b]) => b - a);
+    const relative = ([name, weight]) => [h("a", { href: `#/experiments/${name}` }, name), percent(weight)];
+    return card(
+      "The method in use",
+      "",
+      facts(Object.entries(model.method).map(slot)),
+      weights.length > 0 && [h("h3", "The weight of each experiment that it learns from"), facts(weights.map(relative))],
+      !live.experiment.integral && action("Download the fitted model as JSON", save),
+    );
+  }
+  const element = live.reading("div", "model", () => ({ wait: 0 }), render);
+  element.now();
+  return element;
 }
 
 function methods(experiment) {
-  const listed = (items) => items.join("; ") || null;
+  const listed = (items) => items?.join("; ") || null;
+  const point = (settings) => Object.entries(settings).map(([name, value]) => `${name} = ${spelled(value)}`).join(", ");
+  const possible = ({ name, low, high }) => (low == null && high == null ? [] : `${name} from ${low ?? "−∞"} to ${high ?? "∞"}`);
   const described = (settings) => settings && Object.entries(settings).flatMap(([name, value]) => (value === null ? [] : `${name} ${value}`)).join(", ");
   const sum = (weights) => Object.entries(weights).map(([name, weight]) => `${weight} × ${name}`).join(" + ");
   return facts([
     ["Goal", goal(experiment)],
+    ["Possible results", listed(experiment.objectives.flatMap(possible))],
     ["Outcome constraints", listed(experiment.outcome_constraints.map(({ metric, op, bound }) => `${metric} ${op} ${bound}`))],
     ["Parameter constraints", listed(experiment.parameter_constraints.map(({ weights, op, bound }) => `${sum(weights)} ${op} ${bound}`))],
+    ["Forbidden", listed(experiment.forbidden?.map(conditions))],
+    ["Above zero", listed(experiment.at_most?.map(({ parameters, nonzero }) => `at most ${nonzero} of ${parameters.join(", ")}`))],
+    ["Run first", listed(experiment.start?.map(point))],
     ["Model", described(experiment.model)],
     ["Acquisition", described(experiment.acquisition)],
     ["Early stopping", described(experiment.early_stopping)],
     ["Fidelity", described(experiment.fidelity)],
     ["Integral", described(experiment.integral)],
-    ["Learns from", listed(experiment.related)],
+    ["Learns from", experiment.related === "auto" ? "every comparable experiment" : listed(experiment.related)],
     ["Most trials", experiment.max_trials],
     ["Most cost", experiment.max_cost],
     ["Seed", experiment.seed],
@@ -59,31 +92,50 @@ function methods(experiment) {
 }
 
 function budgetCard(live) {
-  const [trials, cost] = ["max_trials", "max_cost"].map((name) => input({ value: live.experiment[name], placeholder: "no limit" }));
-  async function edit(body) {
-    await call("PATCH", live.path, { body });
-    await live.refresh();
+  const fields = group(budgetFields());
+  let seen;
+  function show({ max_trials, max_cost }) {
+    seen = { max_trials, max_cost };
+    fields.write(seen);
   }
   async function save() {
-    await edit({ max_trials: numberIn(trials, "Most trials") ?? null, max_cost: numberIn(cost, "Most cost") ?? null });
+    show(await patch(live.path, differences(seen, fields.read()), seen, { labels: PARTS }));
+    await live.changed();
     return "Saved.";
   }
-  const label = live.show("span", ({ experiment }) => (experiment.paused ? "Resume" : "Pause"));
+  async function pause() {
+    await change("PATCH", live.path, { body: { paused: !live.experiment.paused } });
+    await live.changed();
+  }
+  show(live.experiment);
   return card(
     "Budget",
     "While an experiment is paused, asks wait and running trials can still be told.",
-    form("form.row", save, field("Most trials", trials), field("Most cost", cost), submit("Save", "plain")),
-    action(label, () => edit({ paused: !live.experiment.paused })),
+    form("form.row", save, { fields }, fields.node, submit("Save", "plain")),
+    action(live.show("span", ({ experiment }) => (experiment.paused ? "Resume" : "Pause")), pause),
   );
 }
 
+function candidatesCard(live) {
+  const names = live.experiment.parameters.filter(({ type }) => type === "categorical").map(({ name }) => [name, name]);
+  if (!names.length) return null;
+  const fields = tableFields("A table of candidates", { parameter: choice("For the parameter", names) });
+  async function replace() {
+    const { body, query: { parameter, ...query } } = fields.read();
+    await confirm(`Replace the choices of ${parameter}?`, "Past results still count, also those of choices that the table lacks.", "Replace them");
+    await call("PUT", `${live.path}/parameters/${encodeURIComponent(parameter)}/candidates`, { body, query });
+    await live.changed();
+  }
+  const layout = "The first column names up to 100,000 choices. Each other column is a numeric descriptor of them.";
+  return card("Choices from a table", layout, form("form.stack", replace, { fields }, fields.node, h("div", submit("Upload", "plain"))));
+}
+
 function deleteCard(live) {
-  const name = input({ required: true });
+  const name = words("Its name, to be sure");
   async function remove() {
-    if (name.value.trim() !== live.name) throw new Error(`Type ${live.name} to delete it.`);
-    await call("DELETE", live.path);
+    if (name.read() !== live.name) throw new Fault(name.locate(), `type ${live.name} to delete it.`);
+    await change("DELETE", live.path);
     location.hash = "#/";
   }
-  const fields = form("form.row", remove, field("Its name, to be sure", name), submit("Delete", "danger"));
-  return card("Delete the experiment", "Its trials go with it, for good.", fields);
+  return card("Delete the experiment", "Its trials go with it, for good.", form("form.row", remove, name.node, submit("Delete", "danger")));
 }

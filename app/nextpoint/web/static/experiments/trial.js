@@ -1,9 +1,14 @@
 // Everything about one trial, in a dialog.
 
-import { call, get, may } from "../api.js";
-import { badge, dialog, facts, h, notice, own } from "../dom.js";
-import { counted, duration, moment, setting, shown, spelled } from "../format.js";
-import { field, form, input, numberIn, submit } from "../forms.js";
+import { get, may } from "../api.js";
+import { differences, patch, sendResults } from "../changes.js";
+import { badge, dialog, facts, fill, fold, h, notice, own, remark } from "../dom.js";
+import { group, number } from "../fields.js";
+import { counted, duration, moment, requiredMetrics, shown, spelled } from "../format.js";
+import { action, form, submit } from "../forms.js";
+import { pointFields, readingFields, readingsOf, sideSign, toldOf } from "./results.js";
+
+const LABELS = { state: "State", values: "Result", parameters: "Settings", cost: "Cost" };
 
 export function origin({ source, observations_seen, fallback_reason, retry_of }) {
   if (retry_of != null) return `A second try at trial ${retry_of}.`;
@@ -17,32 +22,84 @@ export function origin({ source, observations_seen, fallback_reason, retry_of })
   return origins[source] ?? source;
 }
 
-export const expected = ({ mean, lower, upper }) => `${shown(mean)} (90%: ${shown(lower, 3)} to ${shown(upper, 3)})`;
+export function expected({ mean, lower, upper }) {
+  const spread = upper - lower || 0;
+  return `${shown(mean, 3, spread)} (90%: ${shown(lower, 3, spread)} to ${shown(upper, 3, spread)})`;
+}
 
-export const pointFacts = (point, digits = 6) => facts(Object.entries(point).map(([name, value]) => [name, setting(value, digits)]));
+export const pointFacts = (live, point, digits) => facts(Object.entries(point).map(([name, value]) => [name, live.setting(name, value, digits)]));
+
+/** The correction that leads back to before a trial failed, was abandoned or was discarded. */
+function wayBack({ state, corrections }) {
+  if (state === "discarded") return { state: (corrections.at(-1)?.state ?? "completed").replace("abandoned", "running") };
+  const { state: earlier = "running", values, censored, sem } = corrections.findLast((each) => ["completed", "stopped"].includes(each.state)) ?? {};
+  return { state: earlier, values, censored, sem };
+}
+
+export function undo(live, trial) {
+  return patch(`${live.path}/trials/${trial.id}`, wayBack(trial), trial, { guarded: ["state"], labels: LABELS });
+}
 
 export async function showTrial(live, id) {
-  const content = await get(`${live.path}/trials/${id}`, {}, live.signal).then(
-    (trial) => [details(live.name, trial), may("worker") && trial.state === "completed" && correction(live, trial)],
-    (error) => notice(error.message, "bad"),
-  );
-  if (!live.signal.aborted) dialog(`Trial ${id}`, content);
-}
-
-function correction(live, { id, values }) {
-  const boxes = Object.entries(values ?? {}).map(([name, value]) => [name, input({ value, required: true })]);
-  async function correct(choice) {
-    const typed = () => Object.fromEntries(boxes.map(([name, box]) => [name, numberIn(box, name)]));
-    await call("PATCH", `${live.path}/trials/${id}`, { body: choice === "discard" ? { state: "discarded" } : { values: typed() } });
-    element.closest("dialog").close();
-    await live.refresh();
+  const content = h("div.stack");
+  const show = (trial) => fill(content, details(live, trial), changes(live, trial, changed), whyLink(live, trial));
+  async function changed(trial, { stay } = {}) {
+    if (stay) show(trial).querySelector("button")?.focus();
+    else element.close();
+    await live.changed();
   }
-  const buttons = h("div.tools", submit("Save", "plain"), submit("Discard the trial", "danger", { value: "discard", formnovalidate: true }));
-  const element = form("form.stack", correct, h("div.row", boxes.map(([name, box]) => field(name, box))), buttons);
-  return h("details", h("summary", "Correct this result"), element);
+  await get(`${live.path}/trials/${id}`, {}, live.signal).then(show, (error) => fill(content, notice(error.message, "bad")));
+  const element = !live.signal.aborted && dialog(`Trial ${id}`, content);
 }
 
-function details(name, trial) {
+const whyLink = (live, { id }) => h("p", h("a.button.plain", { href: `#/experiments/${live.name}/why/${id}` }, "Why this point"));
+
+function changes(live, trial, changed) {
+  const { state, source, unmeasured } = trial;
+  const undoable = ["failed", "abandoned", "discarded"].includes(state) && (source !== "manual" || wayBack(trial).state !== "running");
+  const takeBack = async () => changed(await undo(live, trial), { stay: true });
+  return [
+    may("runner") && state === "completed" && unmeasured?.length > 0 && completion(live, trial, changed),
+    may("worker") && undoable && action(`Undo: it is not ${state}`, takeBack),
+    may("worker") && ["completed", "stopped", "failed"].includes(state) && correction(live, trial, changed),
+  ];
+}
+
+function completion(live, { id, unmeasured }, changed) {
+  const readings = readingFields(unmeasured);
+  const fields = group({ values: readings });
+  async function tell() {
+    const told = readings.needed();
+    await changed(await sendResults("POST", `${live.path}/trials/${id}/tell`, { body: toldOf(told, Object.keys(told)) }), { stay: true });
+  }
+  return [h("h3", "Not measured yet"), form("form.row", tell, { fields, draft: `${live.experiment.uid}/blanks/${id}` }, fields.node, submit("Fill in", "plain"))];
+}
+
+function correction(live, trial, changed) {
+  const path = `${live.path}/trials/${trial.id}`;
+  const metrics = [...new Set([...Object.keys(trial.values ?? {}), ...requiredMetrics(live.experiment)])];
+  const layout = (at) => h("div.stack", h("div.row", at.values, at.cost), fold("The settings that were used", h("div.row", at.parameters)));
+  const fields = group({ values: readingFields(metrics), cost: number("Cost"), parameters: pointFields(live.experiment) }, { layout });
+  fields.write({ values: readingsOf(trial), cost: trial.cost, parameters: trial.parameters });
+  const before = fields.read();
+
+  async function correct(choice) {
+    if (choice === "discard") return changed(await patch(path, { state: "discarded" }, trial, { guarded: ["state", "values"], labels: LABELS }), { stay: true });
+    const now = fields.read();
+    const body = differences(before, now);
+    if (body.values) {
+      const retyped = differences(before.values, now.values);
+      Object.assign(body, toldOf(retyped, Object.keys(retyped)));
+    }
+    // The state is guarded too: a new value would bring back a trial that someone has discarded.
+    const guarded = ["state", ...Object.keys(body).filter((key) => key in LABELS)];
+    await changed(Object.keys(body).length ? await patch(path, body, trial, { guarded, labels: LABELS }) : trial);
+  }
+  const buttons = h("div.tools", submit("Save", "plain"), submit("Discard the trial", "danger", { value: "discard" }));
+  return fold("Correct this result", form("form.stack", correct, { fields }, fields.node, buttons));
+}
+
+function details(live, trial) {
   const { values, sem, predictions, last_report, metadata, created_at, finished_at } = trial;
   const section = (title, list) => list.children.length > 0 && [h("h3", title), list];
   const each = (object, text) => facts(Object.entries(object ?? {}).map(([key, value]) => [key, text(value, key)]));
@@ -50,9 +107,10 @@ function details(name, trial) {
   return [
     h("p", badge(trial.state), " ", origin(trial)),
     trial.reason && notice(trial.reason),
-    section("Result", each(values, (value, metric) => `${value}${error(metric)}`)),
+    trial.warnings?.map((text) => remark(text, "warm")),
+    section("Result", each(values, (value, metric) => `${sideSign(own(trial.censored, metric))}${value}${error(metric)}`)),
     section("The model expected", each(predictions, expected)),
-    last_report && section(`Last report, at step ${last_report.step}`, each(last_report.values, (value) => shown(value))),
+    last_report && section(`Last report, at step ${last_report.step}`, each(last_report.values, (value, metric) => live.measured(metric, value))),
     section("Parameters", each(trial.parameters, spelled)),
     section("Metadata", each(metadata, (value) => (typeof value === "string" ? value : JSON.stringify(value)))),
     section(
@@ -65,6 +123,5 @@ function details(name, trial) {
         ["Corrections", trial.corrections.length || null],
       ]),
     ),
-    h("p", h("a.button.plain", { href: `#/experiments/${name}/why/${trial.id}` }, "Why this point")),
   ];
 }

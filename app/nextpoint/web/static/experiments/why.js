@@ -2,8 +2,8 @@
 
 import { get } from "../api.js";
 import { badge, button, fill, h, notice, own } from "../dom.js";
-import { requiredMetrics, shown } from "../format.js";
-import { field, form, input, select, submit } from "../forms.js";
+import { requiredMetrics } from "../format.js";
+import { form, input, labelled, select, submit } from "../forms.js";
 import { paced } from "../live.js";
 import { keepApart } from "./overview.js";
 import { expected, origin, pointFacts } from "./trial.js";
@@ -21,7 +21,7 @@ export function whyTab(live, wanted) {
   const varying = parameters.filter(({ values, low, high, prior }) => prior || (values ? values.length > 1 : low < high));
   const names = varying.map(({ name }) => name);
   const one = select([["", `The first ${MOST_SLICES}`], ...names]);
-  const pick = names.length > MOST_SLICES && field("Parameters", one);
+  const pick = names.length > MOST_SLICES && labelled("Parameters", one);
   const slices = live.chart("slices", "Slices", { wide: true, options: () => ({ ...cut(), x: one.value }), controls: pick });
   one.addEventListener("change", slices.now);
   const contour = names.length > 1 && contourChart(live, varying, cut);
@@ -31,10 +31,11 @@ export function whyTab(live, wanted) {
 
   const about = h("div.stack");
   const number = input({ inputmode: "numeric", size: 6, pattern: "\\d{1,15}", value: trial, "aria-label": "Trial" });
-  const describe = paced(async (stillWanted) => {
-    const found = trial === null ? live.status.best : await get(`${live.path}/trials/${trial}`, {}, live.signal).catch((error) => error);
-    if (stillWanted()) fill(about, found instanceof Error ? notice(found.message, "bad") : story(found, trial === null, live));
-  }, live.signal);
+  async function load(stillWanted) {
+    const found = trial === null ? live.status.best : await get(`${live.path}/trials/${trial}`, {}, live.signal);
+    if (stillWanted()) fill(about, story(found, trial === null, live));
+  }
+  const describe = paced(load, (error) => fill(about, notice(error.message, "bad")), live.signal);
 
   function choose(id) {
     trial = id;
@@ -57,7 +58,7 @@ export function whyTab(live, wanted) {
     submit("Show", "plain"),
     button("Newest suggestion", () => choose(live.status.newest_suggested)),
     button("Best, with all results", () => choose(null)),
-    metrics.length > 1 && field("Metric", metric),
+    metrics.length > 1 && labelled("Metric", metric),
   );
   live.watch("version", describe.soon);
   describe.now();
@@ -69,10 +70,10 @@ function story(trial, isBest, live) {
   const outcomes = Object.entries(trial.predictions ?? {}).map(([name, prediction]) => {
     const value = own(trial.values, name);
     const held = value >= (prediction.lower ?? -Infinity) && value <= (prediction.upper ?? Infinity);
-    const came = value !== undefined && [" It came to ", h("b", shown(value)), `, ${held ? "inside" : "outside"} that interval.`];
+    const came = value !== undefined && [" It came to ", h("b", live.measured(name, value)), `, ${held ? "inside" : "outside"} that interval.`];
     return h("span", " It expected ", h("b", name), ` to be ${expected(prediction)}.`, came);
   });
-  return [h("p", h("b", `Trial ${trial.id} `), badge(trial.state), " ", origin(trial), outcomes), h("div.best", pointFacts(trial.parameters, 4))];
+  return [h("p", h("b", `Trial ${trial.id} `), badge(trial.state), " ", origin(trial), outcomes), h("div.best", pointFacts(live, trial.parameters))];
 }
 
 function contourChart(live, varying, cut) {
@@ -81,7 +82,7 @@ function contourChart(live, varying, cut) {
   const [first, second] = varying.toSorted((a, b) => rank(a) - rank(b));
   const [x, y] = [first, second].map((chosen) => select(varying.map(({ name }) => name), chosen.name));
   const options = () => ({ ...cut(), x: x.value, y: y.value });
-  const card = live.chart("contour", "Contour", { wide: true, options, controls: [field("Across", x), field("Up", y)] });
+  const card = live.chart("contour", "Contour", { wide: true, options, controls: [labelled("Across", x), labelled("Up", y)] });
   keepApart(x, y, card.now);
   return card;
 }
@@ -89,7 +90,7 @@ function contourChart(live, varying, cut) {
 function forecastsChart(live, metric) {
   const check = select([["", "Forecasts, once there are any"], ["leave_one_out", "Leave one out"]]);
   const options = () => ({ metric: metric.value, check: check.value });
-  const card = live.chart("forecasts", "Did the predictions hold?", { wide: true, options, controls: field("Check", check) });
+  const card = live.chart("forecasts", "Did the predictions hold?", { wide: true, options, controls: labelled("Check", check) });
   check.addEventListener("change", card.now);
   return card;
 }

@@ -1,48 +1,45 @@
 // Confirming which column of a dropped file holds what.
 
 import { call, withinScope } from "../api.js";
-import { card, fill, h, notice, table } from "../dom.js";
+import { card, fill, fold, h, notice, remark, table } from "../dom.js";
+import { flag, group, name, words } from "../fields.js";
+import { nameFrom, tableOptions } from "../files.js";
 import { counted, shown } from "../format.js";
-import { checkbox, field, form, input, nameInput, select, submit } from "../forms.js";
+import { form, select, submit } from "../forms.js";
 import { paced } from "../live.js";
-import { described } from "./list.js";
+import { ROLES } from "../wording.js";
+import { coverageField } from "./conformal.js";
+import { described } from "./kinds.js";
+import { store } from "./storing.js";
 
-const ROLES = [
-  ["", "Not used"],
-  ["label", "The truth"],
-  ["probabilities", "A class's probability"],
-  ["logits", "A class's logit"],
-  ["predicted", "The predicted class"],
-  ["confidence", "Its confidence"],
-  ["mean", "The predicted mean"],
-  ["std", "Its standard deviation"],
-  ["lower", "A lower bound"],
-  ["upper", "An upper bound"],
-  ["group", "A group"],
-];
+const HOLDS = [["", "Not used"], ...Object.entries(ROLES)];
 const BY_CLASS = ["probabilities", "logits"];
 // Each preview sends the whole file. Past this size only the first is made.
 const PREVIEW_BYTES = 20 * 2 ** 20;
 
-export function columnsCard(file, uploads, signal) {
-  const stem = file.name.replace(/(\.\w+)?(\.gz)?$/, "").replace(/[^\w.-]+/g, "-").replace(/^[_.-]+/, "").slice(0, 100);
-  const name = nameInput(withinScope(stem || "predictions"));
-  const [sheet, encoding, prefix, positive] = [input(), input({ placeholder: "detected" }), input(), input({ placeholder: "1 or true" })];
-  const decimal = select([["", "Detected"], ["point", "Point"], ["comma", "Comma"]]);
-  const [drop, dropLabel] = checkbox("Skip incomplete rows");
+export function columnsCard(file, signal) {
+  const named = name("Name", { value: withinScope(nameFrom(file) || "predictions") });
+  const prefix = words("Prefix before class names");
+  const { sheet, ...others } = tableOptions();
+  const reading = group({ positive: words("Positive class", { placeholder: "1 or true" }), sheet, ...others });
+  const claim = coverageField("Coverage that the bounds claim, %", { needed: true, value: 0.1 });
+  const [drop, multilabel] = [flag("Skip incomplete rows"), flag("A row may have several classes, written as cat|dog")];
   const verdict = h("div", { role: "status" }, notice("Reading the file…"));
   const listing = h("div.columns");
   let roles = new Map();
   let edited = false;
+  const hasBounds = () => [...roles.values()].some(({ value }) => value === "lower");
+  claim.node.hidden = true;
 
   function query() {
-    const options = { sheet: sheet.value, encoding: encoding.value, decimal: decimal.value, positive: positive.value };
-    if (drop.checked) options.missing = "drop";
+    const options = { ...reading.read(), missing: drop.read() ? "drop" : null, multilabel: multilabel.read() || null };
+    if (hasBounds()) options.level = Number((1 - claim.read()).toFixed(12));
     if (!edited) return options;
-    for (const [column, { value: role }] of roles) if (role) (options[role] ??= []).push(column);
+    // The server would guess at a column that is not mentioned.
+    for (const [column, { value: role }] of roles) (options[role || "ignore"] ??= []).push(column);
     for (const role of BY_CLASS) {
-      if (!prefix.value || !options[role]?.every((column) => column.startsWith(prefix.value))) continue;
-      options[`${role}_prefix`] = prefix.value;
+      if (!prefix.typed() || !options[role]?.every((column) => column.startsWith(prefix.typed()))) continue;
+      options[`${role}_prefix`] = prefix.typed();
       delete options[role];
     }
     return options;
@@ -50,64 +47,48 @@ export function columnsCard(file, uploads, signal) {
 
   function listColumns({ columns, reading }) {
     const found = reading?.columns ?? {};
-    prefix.value = found.probabilities_prefix ?? found.logits_prefix ?? "";
-    const named = (column) => ROLES.find(([role]) => [found[role]].flat().includes(column))?.[0];
-    const prefixed = (column) => BY_CLASS.find((role) => found[`${role}_prefix`] && column.startsWith(prefix.value));
-    roles = new Map(columns.map(({ name }) => [name, select(ROLES, named(name) ?? prefixed(name), { "aria-label": `What ${name} holds` })]));
+    prefix.write(found.probabilities_prefix ?? found.logits_prefix);
+    const given = (column) => Object.keys(ROLES).find((role) => [found[role]].flat().includes(column));
+    const prefixed = (column) => BY_CLASS.find((role) => found[`${role}_prefix`] && column.startsWith(prefix.typed()));
+    roles = new Map(columns.map(({ name }) => [name, select(HOLDS, given(name) ?? prefixed(name), { "aria-label": `What ${name} holds` })]));
     const row = ({ name, examples }) => h("tr", h("td", h("b", name)), h("td", roles.get(name)), h("td.note", examples.join("   ")));
     fill(listing, table("Columns", ["Column", "Holds", "First cells"], columns.map(row)));
+    claim.node.hidden = !hasBounds();
   }
 
-  const preview = paced(async (wanted) => {
-    try {
-      const reply = await call("POST", `v1/predictions/${withinScope("preview")}/preview`, { query: query(), body: file, signal });
-      if (!wanted()) return;
-      if (!edited) listColumns(reply);
-      const { reading, problem } = reply;
-      if (problem) return fill(verdict, notice(problem, "bad"));
-      const dropped = reading.dropped ? ` ${counted(reading.dropped, "incomplete row")} will be skipped.` : "";
-      fill(verdict, notice(`Reads as ${shown(reading.rows)} rows: ${described(reading)}.${dropped}`, "good"), reading.notices.map((text) => notice(text)));
-    } catch (error) {
-      fill(verdict, notice(error.message, "bad"));
-    }
-  }, signal);
+  async function preview(wanted) {
+    const reply = await call("POST", `v1/predictions/${withinScope("preview")}/preview`, { query: query(), body: file, signal });
+    if (!wanted()) return;
+    if (!edited) listColumns(reply);
+    const { reading, problem } = reply;
+    if (problem) return fill(verdict, remark(problem, "bad"));
+    const dropped = reading.dropped ? ` ${counted(reading.dropped, "incomplete row")} will be skipped.` : "";
+    fill(verdict, notice(`Reads as ${shown(reading.rows)} rows: ${described(reading)}.${dropped}`, "good"), reading.notices.map((text) => remark(text)));
+  }
+  const previews = paced(preview, (error) => fill(verdict, notice([...(error.labels ?? []), error.message].join(": "), "bad")), signal);
 
   function changed({ target }) {
-    if (target === name) return;
-    if (target === sheet) edited = false;
-    else edited ||= target === prefix || listing.contains(target);
+    if (target === named.control) return;
+    if (target === sheet.control) [edited, roles] = [false, new Map()];
+    else edited ||= target === prefix.control || listing.contains(target);
     // Only a class can have several columns, so any other role moves.
     if (listing.contains(target) && target.value && !BY_CLASS.includes(target.value)) {
       for (const other of roles.values()) if (other !== target && other.value === target.value) other.value = "";
     }
-    if (file.size <= PREVIEW_BYTES || !edited) preview.now();
+    claim.node.hidden = !hasBounds();
+    if (file.size <= PREVIEW_BYTES || !edited) previews.now();
     else fill(verdict);
   }
 
   async function upload() {
-    if (uploads.some((each) => each.name === name.value) && !confirm(`Replace the upload ${name.value}?`)) return;
-    await call("PUT", `v1/predictions/${name.value}`, { query: query(), body: file });
-    location.hash = `#/predictions/${name.value}`;
+    const name = named.read();
+    await store(`v1/predictions/${name}`, { query: query(), body: file }, `Replace the upload ${name}?`, "Its rows go. What was fitted on them stays as it is.");
+    location.hash = `#/predictions/${name}`;
   }
 
-  const options = h(
-    "div.row",
-    field("Prefix before class names", prefix),
-    field("Positive class", positive),
-    field("Sheet", sheet),
-    field("Decimal mark", decimal),
-    field("Encoding", encoding),
-  );
-  const element = form(
-    "form.stack",
-    upload,
-    listing,
-    h("details", h("summary", "How to read the file"), options),
-    dropLabel,
-    verdict,
-    h("div.row", field("Name", name), submit("Upload and score")),
-  );
+  const options = fold("How to read the file", h("div.row", prefix.node, reading.node), multilabel.node);
+  const element = form("form.stack", upload, listing, claim.node, options, drop.node, verdict, h("div.row", named.node, submit("Upload and score")));
   element.addEventListener("change", changed);
-  preview.now();
+  previews.now();
   return card("Confirm the columns", file.name, element);
 }

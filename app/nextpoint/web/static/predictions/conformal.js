@@ -1,66 +1,87 @@
 import { call } from "../api.js";
 import { chartCard } from "../charts.js";
-import { h, notice, tile } from "../dom.js";
+import { h, remark, tile } from "../dom.js";
+import { choice, converted, flag, group, only, toNumber, words } from "../fields.js";
 import { counted, percent, shown } from "../format.js";
-import { field, input, numberIn, select } from "../forms.js";
-import { fitSection } from "./fits.js";
+import { isFittedOn, SCORES } from "./kinds.js";
 
-const CLASS_SCORES = [["lac", "Smallest sets (lac)"], ["aps", "Adaptive (aps)"], ["raps", "Adaptive, regularised (raps)"]];
-const REGRESSION_SCORES = [["", "Automatic"], ["absolute", "One width (absolute)"], ["normalized", "Scaled by std (normalized)"], ["cqr", "From the bounds (cqr)"]];
 // No name of a calibrator starts so.
 const SPLIT = "(split)";
 
-export function conformalSection(context, fits) {
-  const { upload, calibrators } = context;
-  const coverage = input({ value: 90, required: true });
-  const score = select(upload.classes ? CLASS_SCORES : REGRESSION_SCORES);
-  const conditional = select([["", "Overall"], upload.classes && ["class", "In each class"], upload.groups && ["group", "In each group"]].filter(Boolean));
-  const usable = calibrators.filter((fit) => fit.predictions.name !== upload.name && fit.kind === upload.kind);
-  const calibrator = select([["", "None"], [SPLIT, "Fit one on half the rows"], ...usable.map(({ name }) => name)]);
+export const CONFORMAL = {
+  things: "conformal",
+  noun: "conformal",
+  title: "Conformal prediction",
+  note: ({ classes }) => `Turn each prediction into ${classes ? "a set of classes" : "an interval"} that holds the truth at the rate you choose.`,
+  suits: (fit, { suits, columns }) =>
+    suits.scores.includes(fit.score) && [null, ...suits.conditional].includes(fit.conditional) && (!fit.weighted || "weight" in columns),
+  output: "predict",
+  outputName: ({ classes }) => (classes ? "sets" : "intervals"),
+  fields,
+  report,
+};
 
-  function settings() {
-    const wanted = numberIn(coverage, "Coverage");
-    if (!(wanted >= 1 && wanted < 100)) throw new Error("Coverage is a percentage from 1 to below 100, such as 90.");
-    return {
-      // Rounded, so that 99.9 gives the decimal 0.001: the threshold's rank is exact in it.
-      alpha: Number(((100 - wanted) / 100).toFixed(12)),
-      score: score.value || null,
-      conditional: conditional.value || null,
-      calibrator: calibrator.value === SPLIT ? {} : calibrator.value || null,
-    };
+/** A coverage in percent, whose value is `alpha`. */
+export function coverageField(label, options) {
+  function parse(typed) {
+    const wanted = toNumber(typed.replace(/\s*%$/, ""));
+    if (!(wanted >= 1 && wanted < 100)) throw new Error("give a percentage from 1 to below 100, such as 90.");
+    // Rounded, so that 99.9 gives the decimal 0.001: the threshold's rank is exact in it.
+    return Number(((100 - wanted) / 100).toFixed(12));
   }
-
-  return fitSection(context, {
-    title: "Conformal prediction",
-    note: `Turn each prediction into ${upload.classes ? "a set of classes" : "an interval"} that holds the truth at the rate you choose.`,
-    noun: "conformal",
-    things: "conformal",
-    fits,
-    fields: [field("Coverage, %", coverage), field("Score", score), field("Guarantee", conditional), field("Calibrator first", calibrator)],
-    settings,
-    output: ["predict", upload.classes ? "Download the sets" : "Download the intervals"],
-    report,
-  });
+  return words(label, { parse, spell: (alpha) => String(Number((100 - 100 * alpha).toFixed(10))), ...options });
 }
 
-async function report(fit, rows, signal) {
+/** Only what the upload allows is offered. */
+function fields({ upload, calibrators }) {
+  const { suits } = upload;
+  const givesSets = ({ abstain }) => !abstain;
+  // A regression's calibrator scales `std`, which only one score uses.
+  const fixesScore = ({ calibrator }) => calibrator && upload.kind === "regression";
+  const usable = calibrators.filter((fit) => fit.predictions.name !== upload.name && fit.kind === upload.kind && suits.calibrators.includes(fit.method));
+  const first = choice("Calibrator first", [["", "None"], [SPLIT, "Fit one on half the rows"], ...usable.map(({ name }) => [name, name])]);
+  const guarantees = [["", "Overall"], ...suits.conditional.map((each) => [each, `In each ${each}`])];
+  return group(
+    {
+      alpha: coverageField(upload.kind === "multilabel" ? "Share of labels found, %" : "Coverage, %", { needed: true, value: 0.1 }),
+      score: only((typed) => givesSets(typed) && suits.scores.length > 1 && !fixesScore(typed), choice("Score", suits.scores.map((score) => [score, SCORES[score] ?? score]))),
+      conditional: only((typed) => givesSets(typed) && guarantees.length > 1, choice("Guarantee", guarantees)),
+      calibrator: only(() => suits.calibrators.length > 0, converted(first, { read: (name) => (name === SPLIT ? {} : name) })),
+      abstain: only(() => suits.abstain, flag("Give one class or abstain, and be right at that rate when answering")),
+      adapt: only((typed) => givesSets(typed) && suits.adapt, flag("Adapt to the labels that arrive later")),
+      remember: flag("Remember answers by their id"),
+    },
+    { layout: ({ abstain, adapt, remember, ...main }) => h("div.stack", h("div.row", Object.values(main)), h("div.tools.checks", adapt, remember, abstain)) },
+  );
+}
+
+export function sizeTile(fit, size) {
+  if (fit.abstain) return tile("Answered", percent(size), "of the rows");
+  const text = size === null ? "unbounded" : shown(size, 3);
+  return fit.classes ? tile("Mean set size", text, `of ${fit.classes.length} classes`) : tile("Mean width", text, "of the intervals");
+}
+
+async function report(fit, upload, signal) {
+  const promise = remark([fit.summary, ...fit.notices].join(" "), fit.bounded ? "info" : "warm");
+  if (!upload) return promise;
   const path = `v1/conformal/${fit.name}`;
-  const found = await call("POST", `${path}/evaluate`, { body: { predictions: rows }, signal });
-  const size = found.mean_size === null ? "unbounded" : shown(found.mean_size, 3);
+  const found = await call("POST", `${path}/evaluate`, { body: { predictions: upload.name }, signal });
   const threshold = fit.conditional ? `by ${fit.conditional}` : fit.bounded ? shown(fit.threshold) : "unbounded";
   return [
     h(
       "div.tiles",
-      tile("Coverage", percent(found.coverage), `target ${percent(found.target)}`),
-      fit.classes ? tile("Mean set size", size, `of ${fit.classes.length} classes`) : tile("Mean width", size, "of the intervals"),
-      fit.classes && tile("Empty sets", shown(found.empty_sets), `of ${counted(found.rows, "row")}`),
+      tile(fit.abstain ? "Right when answering" : "Coverage", percent(found.coverage), `target ${percent(found.target)}`),
+      sizeTile(fit, found.mean_size),
+      fit.classes && !fit.abstain && tile("Empty sets", shown(found.empty_sets), `of ${counted(found.rows, "row")}`),
       tile("Threshold", threshold, `${fit.score}, from ${counted(fit.rows, "row")}`),
     ),
-    notice([found.holds ? fit.summary : found.summary, ...fit.notices, ...found.notices].join(" "), found.holds && fit.bounded ? "info" : "bad"),
+    promise,
+    // Its own rows meet the target by construction, so they are no evidence that it holds.
+    (!found.holds || !isFittedOn(fit, upload)) && remark([found.summary, ...found.notices].join(" "), found.holds ? "good" : "bad"),
     chartCard({
       title: fit.classes ? "Coverage and set sizes" : "Coverage",
       path: `${path}/coverage`,
-      query: (width) => ({ predictions: rows, width }),
+      query: (width) => ({ predictions: upload.name, width }),
       signal,
     }),
   ];

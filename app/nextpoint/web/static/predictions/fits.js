@@ -1,56 +1,83 @@
-// What the sections for calibrators and conformal predictors share: fit one, choose one, and try it on some rows.
+// What calibrators and conformal predictors share: making one on an upload, and checking one on some rows.
+//
+// A kind of fit is `{things, noun, title, note(upload), suits(fit, upload), fields(context), report, output}`.
+// `things` is its collection under /v1. `report(fit, upload, signal)` shows it on an upload, or with none as it was
+// fitted. `output` is the route that applies it, and `outputName(fit)` what that gives.
 
-import { call, download, get, may, withinScope } from "../api.js";
+import { download, get, may, withinScope } from "../api.js";
 import { fill, h, notice } from "../dom.js";
-import { action, field, form, nameInput, select, submit } from "../forms.js";
+import { name } from "../fields.js";
+import { action, form, labelled, select, submit } from "../forms.js";
+import { paced } from "../live.js";
+import { haveSameClasses, isFittedOn } from "./kinds.js";
+import { store } from "./storing.js";
 
-/**
- * `things` is the collection under /v1, and `fits` all that it holds. `fields` and `settings()` make a request.
- * `report(fit, rows, signal)` shows a fit on the upload `rows`. `output` is the route and the label of the download.
- */
-export function fitSection({ upload, others, signal }, { title, note, noun, things, fits, fields, settings, report, output }) {
-  const name = nameInput(withinScope(`${upload.name.slice(0, 110)}-${noun}`));
-  const chosen = select(fits.filter((fit) => fit.predictions.name === upload.name).map((fit) => fit.name));
-  const rows = select([...others, [upload.name, `${upload.name} (fitted on)`]]);
-  const [route, label] = output;
-  const save = () => download(`${rows.value}-${chosen.value}.csv`, `v1/${things}/${chosen.value}/${route}`, { predictions: rows.value, format: "csv" }, "POST");
-  const controls = h("div.controls", { onchange: show }, field("Show", chosen), field("on", rows), action(label, save));
-  const result = h("div.stack");
+/** An element that holds what `make(signal)` resolves to. `now()` makes it again, and ends the last one's charts. */
+export function remade(make, signal) {
+  const element = h("div.stack");
   let leaving;
-
-  async function show() {
+  async function load(wanted) {
     leaving?.abort();
     leaving = new AbortController();
-    const ends = AbortSignal.any([signal, leaving.signal]);
+    const content = await make(AbortSignal.any([signal, leaving.signal]));
+    if (wanted()) fill(element, content).ariaBusy = null;
+  }
+  const loader = paced(load, (error) => (fill(element, notice(error.message, "bad")).ariaBusy = null), signal);
+  function now() {
+    element.ariaBusy = "true";
+    loader.now();
+  }
+  return Object.assign(element, { now });
+}
+
+/** A fit on the rows that it came from. Another upload is only ever the user's choice: it may be of another model. */
+export function fitCheck(kind, fit, uploads, signal) {
+  const source = uploads.find(({ name }) => name === fit.predictions.name);
+  const own = source && isFittedOn(fit, source) ? source : null;
+  const others = uploads.filter((upload) => upload !== own && haveSameClasses(fit, upload) && kind.suits(fit, upload));
+  const rows = select([["", "The rows it was fitted on"], ...others.map(({ name }) => name)]);
+  const chosen = () => others.find(({ name }) => name === rows.value) ?? own;
+  const result = remade((ends) => kind.report(fit, chosen(), ends), signal);
+  const query = () => ({ predictions: chosen().name, format: "csv", version: fit.version });
+  const save = action(`Download the ${kind.outputName(fit)}`, () => download(`${chosen().name}-${fit.name}.csv`, `v1/${kind.things}/${fit.name}/${kind.output}`, query(), "POST"));
+  function show() {
+    save.hidden = !chosen();
+    result.now();
+  }
+  rows.addEventListener("change", show);
+  show();
+  const outdated = `The upload ${fit.predictions.name} has changed since this was fitted, so the fit is of its earlier rows. Fit again to use the new ones.`;
+  return [source && !own && notice(outdated, "warm"), h("div.controls", labelled("Check it on", rows), save), result];
+}
+
+/** `fits` are all that the collection holds. */
+export function fitSection(kind, fits, context) {
+  const { upload, uploads, signal } = context;
+  const path = (name) => `v1/${kind.things}/${name}`;
+  const chosen = select(fits.filter((fit) => fit.predictions.name === upload.name).map((fit) => fit.name));
+  const link = h("a.button.plain", "Apply, watch or export it");
+  const controls = h("div.controls", labelled("Show", chosen), link);
+  const check = remade(async (ends) => fitCheck(kind, await get(path(chosen.value), {}, ends), uploads, ends), signal);
+  const settings = kind.fields(context);
+  const named = name("Save as", { value: withinScope(`${upload.name.slice(0, 110)}-${kind.noun}`) });
+
+  function show() {
     controls.hidden = !chosen.value;
-    if (!chosen.value) return fill(result, !may("worker") && h("p.note", "None has been fitted on this upload."));
-    result.ariaBusy = "true";
-    const content = await get(`v1/${things}/${chosen.value}`, {}, ends)
-      .then((fit) => report(fit, rows.value, ends))
-      .catch((error) => notice(error.message, "bad"));
-    if (!ends.aborted) fill(result, content).ariaBusy = null;
+    link.href = `#/${kind.things}/${chosen.value}`;
+    if (chosen.value) check.now();
+    else fill(check, !may("worker") && h("p.note", "None has been fitted on this upload."));
   }
 
   async function fit() {
-    const held = fits.find((each) => each.name === name.value);
-    const elsewhere = held && held.predictions.name !== upload.name;
-    if (elsewhere && !confirm(`${held.name} was fitted on ${held.predictions.name}. Replace it?`)) return;
-    const made = await call("PUT", `v1/${things}/${name.value}`, { body: { predictions: upload.name, ...settings() } });
-    if (held) Object.assign(held, made);
-    else fits.push(made);
-    if (!held || elsewhere) chosen.append(new Option(made.name));
-    chosen.value = made.name;
-    await show();
+    const [body, name] = [{ predictions: upload.name, ...settings.read() }, named.read()];
+    await store(path(name), { body }, `Replace ${name}?`, "Programs that use it get the new fit at once. The old one is kept as an earlier version.");
+    if (![...chosen.options].some(({ value }) => value === name)) chosen.append(new Option(name));
+    chosen.value = name;
+    show();
   }
 
+  chosen.addEventListener("change", show);
   show();
-  return h(
-    "section.part",
-    { "aria-label": title },
-    h("h2", title),
-    h("p.note", note),
-    may("worker") && form("form.card.row", fit, fields, field("Save as", name), submit("Fit")),
-    controls,
-    result,
-  );
+  const fitting = may("worker") && form("form.card.stack", fit, { fields: settings }, settings.node, h("div.row", named.node, submit("Fit")));
+  return h("section.part", { "aria-label": kind.title }, h("h2", kind.title), h("p.note", kind.note(upload)), fitting, controls, check);
 }

@@ -1,14 +1,11 @@
 import { list, may } from "../api.js";
 import { fill, h, table } from "../dom.js";
-import { counted, moment, shown } from "../format.js";
+import { counted, moment, percent, shown } from "../format.js";
 import { columnsCard } from "./columns.js";
-
-const KINDS = { multiclass: "class probabilities", binary: "binary", top_class: "top class only", regression: "regression" };
-
-export const described = ({ kind, classes }) => `${KINDS[kind] ?? kind}${kind === "multiclass" ? `, ${classes.length} classes` : ""}`;
+import { described, METHODS } from "./kinds.js";
 
 export async function predictionsPage(signal) {
-  const uploads = await list("v1/predictions", "predictions", signal);
+  const [uploads, calibrators, predictors] = await Promise.all(["predictions", "calibrators", "conformal"].map((things) => list(`v1/${things}`, things, signal)));
   const row = (upload) =>
     h(
       "tr",
@@ -23,17 +20,33 @@ export async function predictionsPage(signal) {
     h("div.heading", h("div", h("h1", "Predictions"), h("p.note", purpose))),
     h(
       "div.stack",
-      may("worker") && dropZone(uploads, signal),
+      may("worker") && dropZone(signal),
       uploads.length
         ? h("section.card.flush.stacked", table(counted(uploads.length, "upload"), headings, uploads.map(row)))
         : h("p.empty", "Nothing has been uploaded yet."),
+      fitTable("Calibrator", "calibrators", calibrators, ({ method }) => METHODS[method] ?? method),
+      fitTable("Conformal predictor", "conformal", predictors, ({ alpha, score, adapt }) => `${percent(1 - alpha)}, ${score}${adapt ? ", adapting" : ""}`),
     ),
   ];
 }
 
-function dropZone(uploads, signal) {
+function fitTable(noun, things, fits, method) {
+  const row = (fit) =>
+    h(
+      "tr",
+      h("td.name", h("a", { href: `#/${things}/${fit.name}` }, fit.name)),
+      h("td", { "data-label": "Method" }, method(fit)),
+      h("td", { "data-label": "Fitted on" }, fit.predictions.name),
+      h("td.number", { "data-label": "Version" }, shown(fit.version)),
+      h("td", { "data-label": "Changed" }, moment(fit.updated_at)),
+    );
+  const headings = [noun, "Method", "Fitted on", h("th.number", "Version"), "Changed"];
+  return fits.length > 0 && h("section.card.flush.stacked", table(`${noun}s`, headings, fits.map(row)));
+}
+
+function dropZone(signal) {
   const columns = h("div.contents");
-  const take = (file) => file && fill(columns, columnsCard(file, uploads, signal));
+  const take = (file) => file && fill(columns, columnsCard(file, signal));
   const chooser = h("input.unseen", { type: "file", onchange: () => take(chooser.files[0]), onclick: () => (chooser.value = "") });
   const zone = h(
     "label.drop",

@@ -1,13 +1,15 @@
 // One upload: its scores, its calibrators and its conformal predictors.
 
-import { call, get, list, may } from "../api.js";
+import { change, get, list, may } from "../api.js";
 import { chartCard } from "../charts.js";
-import { card, h, notice, table } from "../dom.js";
+import { card, confirm, h, remark, table } from "../dom.js";
 import { counted, percent, shown } from "../format.js";
 import { action } from "../forms.js";
-import { calibratorSection } from "./calibrator.js";
-import { conformalSection } from "./conformal.js";
-import { described } from "./list.js";
+import { redrawOnChange } from "../live.js";
+import { CALIBRATOR } from "./calibrator.js";
+import { CONFORMAL } from "./conformal.js";
+import { fitSection } from "./fits.js";
+import { described } from "./kinds.js";
 import { groupTable, scoreTiles } from "./scores.js";
 
 export async function uploadPage(signal, name) {
@@ -17,14 +19,12 @@ export async function uploadPage(signal, name) {
     get(`${path}/calibration`, {}, signal),
     ...["predictions", "calibrators", "conformal"].map((things) => list(`v1/${things}`, things, signal)),
   ]);
-  // Fits are tried on other uploads that they could apply to.
-  const classes = (each) => String(each.classes?.toSorted());
-  const others = uploads.filter((each) => each.name !== name && each.kind === upload.kind && classes(each) === classes(upload));
-  const context = { upload, others: others.map((each) => each.name), calibrators, signal };
+  const context = { upload, uploads, calibrators, signal };
+  redrawOnChange(path, upload, signal);
 
   async function remove() {
-    if (!confirm(`Delete the upload ${name}? What was fitted on it stays.`)) return;
-    await call("DELETE", path);
+    await confirm(`Delete the upload ${name}?`, "What was fitted on it stays.", "Delete it");
+    await change("DELETE", path);
     location.hash = "#/predictions";
   }
 
@@ -33,14 +33,14 @@ export async function uploadPage(signal, name) {
   return [
     h(
       "div.heading",
-      h("div", h("h1", name), h("p.note", `${counted(upload.rows, "row")}: ${described(upload)}`)),
+      h("div", h("h1", name), h("p.note", `${counted(upload.rows, "row")}: ${described(upload)}${upload.level ? `, with ${percent(upload.level)} bounds` : ""}`)),
       may("admin") && action("Delete", remove, "danger"),
     ),
     scoreTiles(scores),
-    [scores.summary, ...upload.notices].map((text) => notice(text)),
+    [scores.summary, ...upload.notices].map((text) => remark(text)),
     h("div.grid", diagram, uncertain && reliabilityTable(scores), scores.groups && h("section.card.wide", h("h2", "By group"), groupTable(scores))),
-    uncertain && calibratorSection(context),
-    upload.kind !== "top_class" && conformalSection(context, predictors),
+    upload.suits.calibrators.length > 0 && fitSection(CALIBRATOR, calibrators, context),
+    upload.suits.scores.length > 0 && fitSection(CONFORMAL, predictors, context),
   ];
 }
 
