@@ -144,12 +144,11 @@ async def put_candidates(
     request: Request,
     service: TheService,
     caller: Admin,
-    once: OnceKey,
     options: File,
 ) -> Candidates:
     """The column named like the parameter, or else the first, has the values. Columns of numbers are descriptors."""
     content = await bounded_body(request, limits.ARCHIVE_BYTES)
-    return await candidates.replace(service, name, parameter, content, options, caller, once)
+    return await candidates.replace(service, name, parameter, content, options, caller)
 
 
 @router.get("/experiments/{name}/export", summary="Export a whole experiment", response_model=Archive)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpoint.spec.base import ABSENT, Absent, Value
+from nextpoint.spec.limits import CHOICES
 from nextpoint.spec.parameters import (
     CategoricalParameter,
     FloatParameter,
@@ -195,7 +196,9 @@ class Described(OneHot):
         super().__init__(parameter, column)
         self.own = self.size if self.size <= ONE_HOT_UP_TO else 1
         """How many of its columns are not descriptors."""
-        self.table, self.inactive = _described(_Same(parameter.digest, parameter), self.own)
+        self.table, self.inactive = (
+            _kept(_Same(parameter.digest, parameter)) if self.size > CHOICES else _described(parameter, self.own)
+        )
         self.width = self.table.shape[1]
         self.columns = slice(column, column + self.width)
 
@@ -218,10 +221,15 @@ class _Same:
     parameter: CategoricalParameter = field(compare=False)
 
 
-@lru_cache(maxsize=8)
-def _described(same: _Same, own: int) -> tuple[Array, Array]:
-    """Each choice's row, and an inactive one's. A round makes many spaces, and a library's table is slow to make."""
-    size, columns = same.parameter.size, map(np.asarray, (same.parameter.descriptors or {}).values())
+@lru_cache(maxsize=2)
+def _kept(same: _Same) -> tuple[Array, Array]:
+    """A round makes many spaces, and a library's table is slow to make."""
+    return _described(same.parameter, 1)
+
+
+def _described(parameter: CategoricalParameter, own: int) -> tuple[Array, Array]:
+    """Each choice's row, and an inactive one's."""
+    size, columns = parameter.size, map(np.asarray, (parameter.descriptors or {}).values())
     varied = [(column - column.min()) / extent for column in columns if (extent := np.ptp(column))]
     table = np.column_stack([np.eye(size) if own == size else np.arange(size) * TAG, *varied])
     # Two choices then lie about as far apart as their one-hot rows do, or nearer.

@@ -6,7 +6,6 @@ from pydantic import ValidationError
 
 from nextpoint.errors import Invalid, NotFound
 from nextpoint.service.access import Caller
-from nextpoint.service.commits.idempotency import Once
 from nextpoint.service.context import Service
 from nextpoint.service.lifecycle import edits
 from nextpoint.spec.bodies import invalid
@@ -22,7 +21,7 @@ _READ = "nextpoint.service.exchange.candidate_jobs:read"
 
 
 async def replace(
-    service: Service, name: str, parameter: str, content: bytes, options: FileOptions, caller: Caller, once: Once | None
+    service: Service, name: str, parameter: str, content: bytes, options: FileOptions, caller: Caller
 ) -> Candidates:
     definition = (await service.read(experiments.get, name)).definition
     old = _categorical(definition, parameter)
@@ -34,7 +33,7 @@ async def replace(
         new = await asyncio.to_thread(old.changed, **fields)
     except ValidationError as error:
         raise invalid(error.errors(), fields) from None
-    return await service.write(_store, name, new, notices, caller, once=once)
+    return await service.write(_store, name, new, notices, caller)
 
 
 def _categorical(definition: Definition, name: str) -> CategoricalParameter:
