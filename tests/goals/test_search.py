@@ -115,7 +115,7 @@ def test_a_constraint_that_never_binds_changes_no_suggestion(settings):
 
     free, bound = (search(Study(floats(2), **settings, outcome_constraints=each), told, 7, 2) for each in ([], LIMIT))
     assert bound.history.points() == [pytest.approx(point, abs=1e-9) for point in free.history.points()]
-    assert bound.round.model.method.surrogate.terms == ["quadratic_trend", "concave_mean", "mahalanobis"]
+    assert bound.round.model.method.surrogate.terms == ["quadratic_trend", "mahalanobis"]
 
 
 def test_a_constraint_that_no_result_has_broken_counts_where_the_model_expects_it_to():

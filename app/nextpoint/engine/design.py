@@ -48,7 +48,9 @@ def design_rows(models: Models, space: Space, taken: list[Point], *, last_trial:
     inner = embedding.holding(space) if embedding else space
     rows = _sobol_row(inner, index)
     share = np.interp(index, [models.method.design.size, FULL_WIDTH_FROM], [models.method.design.share, 1])
-    rows = np.vstack([inner.legal(np.where(inner.ordered, 0.5 + share * (rows - 0.5), rows)), rows])
+    # On a logarithmic or a short scale the best value is as often at an end as not.
+    plain = inner.continuous & inner.mask([axis for axis in inner.free if not getattr(axis.parameter, "log", False)])
+    rows = np.vstack([inner.legal(np.where(plain, 0.5 + share * (rows - 0.5), rows)), rows])
     if fidelity or embedding:
         # Spare rows keep to the fidelity and the subspace, where the first is ruled out.
         rows = np.vstack([rows, inner.sample(16, rng)])

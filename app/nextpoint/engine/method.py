@@ -15,7 +15,7 @@ from nextpoint.spec.work import History
 DESIGN_SIZE, FIDELITY_DESIGN_SIZE = 5, 8
 # So many of the design's points come from related experiments.
 RELATED_BEST = 4
-# The share of each range that the design keeps to. A front often lies along the edges.
+# The share of each plain float's range that the design keeps to. A front often lies along the edges.
 DESIGN_SHARE = 0.6
 # Beyond this many results an exact GP takes seconds, and `auto` moves to inducing points. With more metrics than
 # FULL_SIZE_METRICS, they share the memory that so many GPs of full size would take.
@@ -85,7 +85,6 @@ def _surrogate(definition: Definition, history: History) -> Surrogate:
     ordered = sum(each.type != "categorical" and each.size != 1 for each in definition.parameters)
     terms = {
         "quadratic_trend": kind == "gp",
-        "concave_mean": kind == "gp",
         "mahalanobis": kind == "gp" and ordered <= MAHALANOBIS_UP_TO,
         "fidelity_bias": is_built_in and definition.fidelity,
     }

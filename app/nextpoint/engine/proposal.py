@@ -132,7 +132,7 @@ class Proposer:
         return self._maximize(room, space, rng, around=self._leaders[:0], tried=self.tried, effort=effort).rows
 
     def _trust_region(self, space: Space) -> Box | None:
-        """Every second time, a cube around the best result that reaches its nearest few, so it shrinks as they gather.
+        """Every second time, a cube around the best result, twice as wide as its nearest few, so it shrinks with them.
 
         With several objectives, two times in three, one around a random point of the front.
         """
@@ -144,7 +144,7 @@ class Proposer:
         x, centre, radius = self.models.rows, self.context.promising()[0], FRONT_RADIUS
         if not several:
             distances = np.sort(np.sqrt(((x - centre)[:, space.ordered] ** 2).mean(axis=1)))
-            radius = max(distances[min(len(space.free), len(x) // 3)], LEAST_RADIUS)
+            radius = 2 * max(distances[min(len(space.free), len(x) // 3)], LEAST_RADIUS)
         return Box(np.clip(centre, 0, 1) - radius, np.clip(centre, 0, 1) + radius)
 
     def _across_fidelities(

@@ -6,7 +6,7 @@ from pydantic import ConfigDict
 
 from nextpoint.spec.base import Reply
 
-Term = Literal["quadratic_trend", "concave_mean", "mahalanobis", "fidelity_bias"]
+Term = Literal["quadratic_trend", "mahalanobis", "fidelity_bias"]
 
 
 class Slot(Reply):
@@ -20,7 +20,7 @@ class Design(Slot):
     """`random` and `grid` are baselines, which never hand over to a model."""
     size: int
     share: float = 1.0
-    """The share of each range that the first points keep to."""
+    """The share of its range that the first points keep to, for a float on a linear scale."""
     related_best: int = 0
     """How many are the best points of related experiments."""
 

@@ -59,7 +59,7 @@ class NoTrend(Ablation):
 
 
 class NoMahalanobis(Ablation):
-    slot, fields = "surrogate", {"terms": ["quadratic_trend", "concave_mean"]}
+    slot, fields = "surrogate", {"terms": ["quadratic_trend"]}
 
 
 class NoTrustRegion(Ablation):

@@ -13,7 +13,6 @@ from nextpoint.engine.models.closed_forms import is_stationary
 from nextpoint.engine.models.gp import ClosedFormGP
 from nextpoint.engine.models.kernels import (
     TREND_TERMS,
-    ConcaveMean,
     Conditions,
     FeatureKernel,
     MixedKernel,
@@ -53,13 +52,12 @@ def build_gp(training: Training, tau: float | None = None) -> ClosedFormGP:
         if tau:
             _make_sparse(stationary.base_kernel, tau)
         kernels.insert(0, scaled(stationary, OUTPUTSCALE._replace(low=LEAST_OUTPUTSCALE) if kernels else OUTPUTSCALE))
-    mean = ConcaveMean(basis) if "concave_mean" in terms else ConstantMean()
     return (SparseGP if surrogate.inducing_points else ClosedFormGP)(
         training.results.x[:1],
         np.zeros(1),
         RowNoise.exactly(np.ones(1)),
         covar_module=AdditiveKernel(*kernels),
-        mean_module=BasisMean(mean, *training.mean) if training.mean else mean,
+        mean_module=BasisMean(*training.mean) if training.mean else ConstantMean(),
         noise=ResultNoise(fidelity.distance if fidelity else None),
         input_transform=Conditions(space) if any(each.when for each in space.definition.parameters) else None,
     )

@@ -55,15 +55,14 @@ class BasisTerm:
 
 
 class BasisMean(ConstantMean):
-    """Another mean, plus a sum of the functions with these weights. The two share their constant."""
+    """A constant, plus a sum of the functions with these weights."""
 
-    def __init__(self, base_mean: ConstantMean, basis: Basis, weights: Array) -> None:
+    def __init__(self, basis: Basis, weights: Array) -> None:
         super().__init__()
-        self.base_mean, self.basis, self.weights = base_mean, basis, weights
-        self.raw_constant = base_mean.raw_constant
+        self.basis, self.weights = basis, weights
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.base_mean(x) + _through_autograd(self.basis, x) @ x.new_tensor(self.weights)
+        return super().forward(x) + _through_autograd(self.basis, x) @ x.new_tensor(self.weights)
 
     def added(self, x: Array) -> tuple[Array, Array]:
         """The sum at each row, and its gradient."""

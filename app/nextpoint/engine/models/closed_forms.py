@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from nextpoint.engine.models import kernels
 from nextpoint.engine.models.basis import BasisKernel, BasisMean, BasisTerm
-from nextpoint.engine.models.kernels import ConcaveMean, KernelName, MixedKernel, QuadraticBasis, QuadraticKernel
+from nextpoint.engine.models.kernels import KernelName, MixedKernel, QuadraticBasis, QuadraticKernel
 from nextpoint.space.axes import Array
 
 RowGradient = Callable[[Array, Array], Array]
@@ -173,17 +173,7 @@ class PriorMean:
     def __init__(self, module: Mean) -> None:
         self.constant = 0.0 if isinstance(module, ZeroMean) else module.constant.item()
         self._added = module.added if isinstance(module, BasisMean) else None
-        module = module.base_mean if isinstance(module, BasisMean) else module
-        self.basis = module.basis if isinstance(module, ConcaveMean) else None
 
     def varying(self, x: Array) -> tuple[Array | float, Array | float]:
         """The part that is not the constant, and its gradient."""
-        (values, gradient), added = self._bowl(x), self._added(x) if self._added else None
-        return (values + added[0], gradient + added[1]) if added else (values, gradient)
-
-    def _bowl(self, x: Array) -> tuple[Array | float, Array | float]:
-        if not self.basis:
-            return 0.0, 0.0
-        offsets = np.minimum(np.maximum(x, kernels.TREND_REACH[0]), kernels.TREND_REACH[1]) - self.basis.centre
-        weights = kernels.PRIOR_CURVATURE * self.basis.square_scale
-        return (offsets * offsets - 1 / 12) @ weights, 2 * offsets * weights
+        return self._added(x) if self._added else (0.0, 0.0)

@@ -20,7 +20,6 @@ from torch import Tensor
 
 from nextpoint.engine.models.basis import BasisMean
 from nextpoint.engine.models.factor import Factor, Prior
-from nextpoint.engine.models.kernels import ConcaveMean
 from nextpoint.engine.models.noise import ResultNoise, RowNoise
 from nextpoint.engine.models.posteriors import MarginalPosterior, normal_posterior
 from nextpoint.space.axes import Array
@@ -112,7 +111,7 @@ class ClosedFormGP(SingleTaskGP):
     def _has_closed_form(self) -> bool:
         if self._factor:
             return True
-        y, known_mean = self.train_targets, type(self.mean_module) in (ZeroMean, ConstantMean, ConcaveMean, BasisMean)
+        y, known_mean = self.train_targets, type(self.mean_module) in (ZeroMean, ConstantMean, BasisMean)
         return isinstance(self.noise, ResultNoise) and known_mean and y.is_cpu and y.dtype == torch.float64
 
     def posterior(

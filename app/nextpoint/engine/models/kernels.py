@@ -9,7 +9,6 @@ import torch
 from botorch.models.transforms.input import InputTransform
 from gpytorch.constraints import Interval
 from gpytorch.kernels import AdditiveKernel, Kernel, MaternKernel, RBFKernel, ScaleKernel
-from gpytorch.means import ConstantMean
 from torch import Tensor
 
 from nextpoint.engine.models.priors import (
@@ -32,13 +31,10 @@ MIXING = 0.4
 _MIXING_BOUNDS = Interval(-20.0, 20.0, transform=None)
 
 TREND_TERMS = ("slopes", "bowl", "squares", "products")
-TREND_MEDIANS = (0.1, 0.1, 0.03, 0.03)
-TREND_VARIANCE = LogNormal(0.1, 2.5, 1e-9, 400.0)
+TREND_MEDIANS = (0.4, 0.1, 0.05, 0.05)
+TREND_VARIANCE = LogNormal(0.1, 2.0, 1e-9, 400.0)
 # Results far beyond a narrowed range would swamp the others if the quadratic followed them out.
 TREND_REACH = (-1.0, 2.0)
-# Until results say otherwise, edges are a little worse than the middle. That offsets the pull which their greater
-# uncertainty has on the search.
-PRIOR_CURVATURE = -0.3
 
 
 def summands(kernel: Kernel) -> list[Kernel]:
@@ -142,17 +138,6 @@ class QuadraticKernel(Kernel):
         linear = dots(linear1, linear2, diag)
         curved = dots(squares * squares1 + bowl * squares1.sum(dim=-1, keepdim=True), squares2, diag)
         return linear * (slopes + products * linear) + curved
-
-
-class ConcaveMean(ConstantMean):
-    """A constant, and a round bowl of `PRIOR_CURVATURE`."""
-
-    def __init__(self, basis: QuadraticBasis) -> None:
-        super().__init__()
-        self.basis = basis
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) + PRIOR_CURVATURE * self.basis(x)[1].sum(dim=-1)
 
 
 class FeatureKernel(Kernel):

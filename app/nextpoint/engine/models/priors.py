@@ -23,11 +23,11 @@ class LogNormal(NamedTuple):
 
 
 # The median is multiplied by the square root of the number of parameters (Hvarfner et al. 2024).
-LENGTHSCALE = LogNormal(0.3, 0.8, 0.005, 100.0)
+LENGTHSCALE = LogNormal(0.6, 1.1, 0.005, 100.0)
 # Lengthscales stray from their median together, then by parameter (the spread above), then by choice.
 SHARED_SPREAD = 0.7
 CHOICE_SPREAD, DESCRIPTOR_SPREAD = 0.5, 0.8
-CHOICE_LENGTHSCALE, DESCRIBED_LENGTHSCALE = 2.0, 2.8
+CHOICE_LENGTHSCALE, DESCRIBED_LENGTHSCALE = 3.5, 3.5
 
 
 class LogScale(Positive):

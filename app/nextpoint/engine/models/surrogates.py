@@ -19,7 +19,7 @@ from nextpoint.engine.models.warp import Warp
 from nextpoint.space.axes import Array
 from nextpoint.spec.work import State
 
-SOFTNESS = LogNormal(1.0, 2.0, 0.01, 100.0)
+SOFTNESS = LogNormal(0.4, 2.0, 0.01, 100.0)
 # Where a trend explains everything, the warp has to straighten.
 MOST_SOFTNESS = 1e4
 # Hyperparameters are learnt from at most this many results. The model itself holds them all.
