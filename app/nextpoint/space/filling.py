@@ -27,7 +27,8 @@ def check_satisfiable(definition: Definition, fixed: Point | None = None) -> Non
     ):
         return
     if solved_point(space) is None:
-        limits = [rule.describe() for rule in (*definition.parameter_constraints[:10], *definition.at_most[:10])]
+        limits = [rule.describe() for rule in definition.parameter_constraints[:10]]
+        limits += [rule.describe() for rule in definition.at_most[:10]]
         rules = "; ".join(limits + ["the rules in `forbidden`"] * bool(definition.forbidden))
         field = "forbidden" if definition.forbidden else "at_most" if definition.at_most else "parameter_constraints"
         subject = f"no point with {shown(fixed)}" if fixed else "no point"

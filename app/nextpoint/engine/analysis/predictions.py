@@ -11,7 +11,6 @@ from nextpoint.engine.models.fitted import Models
 from nextpoint.engine.quadrature import Quadrature
 from nextpoint.errors import Conflict
 from nextpoint.spec.base import Point
-from nextpoint.spec.definition import Definition
 from nextpoint.spec.readings import Prediction
 from nextpoint.spec.work import Snapshot, part
 
@@ -41,8 +40,7 @@ def _without_unmeasured(snapshot: Snapshot) -> Snapshot:
         "objectives": objectives if objectives[1:] else [objectives[0].model_copy(update={"threshold": None})],
         "outcome_constraints": [each for each in definition.outcome_constraints if is_known(each.metric)],
     }
-    fields = {name: getattr(definition, name) for name in Definition.model_fields} | known
-    return replace(snapshot, definition=Definition.model_construct(**fields))
+    return replace(snapshot, definition=definition.changed(**known))
 
 
 def reading_models(snapshot: Snapshot, *, refit: bool = False) -> Models:

@@ -85,8 +85,9 @@ def _differences(sent: Any, stored: Any, path: tuple[str | int, ...]) -> list[Fa
         names = (
             list(type(sent).model_fields) if path[:1] == ("parameters",) else sorted(sent.model_fields_set - {"tags"})
         )
-        if isinstance(sent, CategoricalParameter) and max(sent.size, stored.size) > limits.CHOICES:
-            if sent.digest != stored.digest:
+        both: list[Any] = [sent, stored]
+        if isinstance(sent, CategoricalParameter) and max(each.size for each in both) > limits.CHOICES:
+            if len({each.digest for each in both}) > 1:
                 return [Fault(pointer(*path), "has other values or descriptors there")]
             names = [name for name in names if name not in ("values", "descriptors")]
         pairs: list[tuple[Any, Any, Any]] = [(name, getattr(sent, name), getattr(stored, name)) for name in names]
