@@ -60,7 +60,7 @@ def with_torch(tmp_path):
 def test_the_client_on_the_oldest_python_from_a_git_url(clone, server, name, tmp_path):
     python = os.environ.get("OLDEST_PYTHON") or shutil.which("python3.9") or pytest.skip("set OLDEST_PYTHON to a 3.9")
     environment = Environment(tmp_path, python)
-    environment.install(f"nextpoint-client @ git+{clone.as_uri()}#subdirectory=client")
+    environment.install(f"git+{clone.as_uri()}#subdirectory=client")
     assert environment.run("python", "--version").startswith("Python 3.9")
     environment.check_light_worker(server, name)
     environment.install("--no-compile", "scikit-learn")
@@ -77,7 +77,7 @@ def test_the_client_from_its_wheel_is_small(wheels, server, name, tmp_path):
 
 @pytest.mark.parametrize("source", ["wheels", "clone", "editable", "git"])
 def test_the_full_package_brings_the_client(request, with_torch, clone, source):
-    sources = {"clone": [clone], "editable": ["--editable", clone], "git": [f"nextpoint @ git+{clone.as_uri()}"]}
+    sources = {"clone": [clone], "editable": ["--editable", clone], "git": [f"git+{clone.as_uri()}"]}
     with_torch.install("--no-compile", *(sources.get(source) or request.getfixturevalue("wheels").iterdir()))
     assert with_torch.run("nextpoint", "token", "create", "first", "--role", "admin").startswith("np_")
     home = with_torch.run("python", "-c", "import nextpoint.client as client; print(client.__file__)")
