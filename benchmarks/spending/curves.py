@@ -20,7 +20,7 @@ from benchmarks.spending.saving import saved
 from benchmarks.spending.study import Study
 
 EPOCHS = 52
-BUDGETS = (10 * EPOCHS, 15 * EPOCHS)
+BUDGETS = (5 * EPOCHS, 10 * EPOCHS)
 
 Trained = tuple[int, float | None]
 """A trial's epochs, and its last loss if it ran to the end. Only such a loss counts, for every method."""

@@ -6,6 +6,7 @@ python -m benchmarks.spending.history earlier unrelated cold speed
 import argparse
 import statistics
 import tempfile
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -110,11 +111,16 @@ def speed(folder: Path) -> None:
 
 
 def report(names: list[str], folders: list[Path]) -> None:
-    runs, rows = partial(curves.load, folders), []
+    def runs(label: str, length: int = 0) -> curves.Runs:
+        """A shorter run is taken to gain nothing more up to `length`."""
+        found = curves.load(folders, label).items()
+        return {key: replace(it, values=it.values + it.values[-1:] * (length - len(it.values))) for key, it in found}
+
+    rows = []
     for family in (*FAMILIES, "both"):
         chosen = [name for name in names if family in ("both", PROBLEMS[name].family)]
         reach = [
-            evaluations_to_match(runs(each), runs("ax"), chosen, batch=1, at=50)
+            evaluations_to_match(runs(each, 50), runs("ax"), chosen, batch=1, at=50)
             for each in ("earlier", "unrelated", "cold")
         ]
         ratios = [
