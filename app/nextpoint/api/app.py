@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from nextpoint.api import charts, dashboard, exchange, experiments, health, predictions, problems, readings, trials
 from nextpoint.api.middleware import HeadAsGet, Observed, SameSite, UnderPrefix, is_under
+from nextpoint.api.predictions.answering import Directly
 from nextpoint.errors import Invalid
 from nextpoint.service.context import Service
 from nextpoint.spec.trials import Observations
@@ -75,6 +76,7 @@ def create_app(service: Service) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     pages.install(app)
+    app.add_middleware(Directly)
     if prefix := service.settings.root_path:
         _check_prefix(app, prefix)
         app.add_middleware(UnderPrefix, prefix=prefix)

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Dialect, Engine, Select, exc
 
 Cells = tuple[Any, ...]
+Query = Select[*Cells]
 
 
 class Failed(Exception):
@@ -15,7 +16,7 @@ class Failed(Exception):
 
 
 @cache
-def _compiled(query: Select[Any], dialect: Dialect) -> Any:
+def _compiled(query: Query, dialect: Dialect) -> Any:
     return query.compile(dialect=dialect)
 
 
@@ -26,7 +27,7 @@ class Lookups:
         self._engine, self._errors = engine, (engine.dialect.loaded_dbapi.Error, exc.SQLAlchemyError)
         self._own: Any = None
 
-    def on_sqlite(self, query: Select[Any], values: Mapping[str, Any]) -> Cells | None:
+    def on_sqlite(self, query: Query, values: Mapping[str, Any]) -> Cells | None:
         """Never waits for a lock, and so suits the event loop. Only one thread may call it."""
         compiled = _compiled(query, self._engine.dialect)
         try:
@@ -41,7 +42,7 @@ class Lookups:
             raise Failed from None
         return rows[0] if rows else None
 
-    def on_postgres(self, query: Select[Any], values: Mapping[str, Any]) -> Cells | None:
+    def on_postgres(self, query: Query, values: Mapping[str, Any]) -> Cells | None:
         text = _compiled(query, self._engine.dialect).string
         try:
             with closing(self._engine.raw_connection()) as pooled:

@@ -96,10 +96,10 @@ def _numbers(name: str, values: Any, dimensions: int | None = None) -> np.ndarra
     return array
 
 
-def _regression(outputs: dict[str, np.ndarray], extras: dict[str, Any], notices: list[str]) -> Regression:
+def _regression(outputs: dict[str, Any], extras: dict[str, Any], notices: list[str]) -> Regression:
     if set(outputs) not in _REGRESSIONS or any(array.ndim != 1 for array in outputs.values()):
         raise Invalid("Send one number a row: `mean`, with `std` or `lower` and `upper`; or the bounds alone.")
-    data = Regression(**(extras | outputs))
+    data = Regression(**extras, **outputs)
     if data.std is not None and data.std.min() < 1 / MAGNITUDE:
         raise Invalid.at("std", detail="must be above 0")
     notices += crossing_notices(data)

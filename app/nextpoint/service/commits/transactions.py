@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sqlalchemy import Select
 from sqlalchemy.exc import IntegrityError
 
 from nextpoint.errors import Unavailable
@@ -69,7 +68,7 @@ class Transactions:
 
         return await asyncio.get_running_loop().run_in_executor(self._readers, run)
 
-    async def look_up(self, query: Select[Any], values: Mapping[str, Any]) -> lookups.Cells | None:
+    async def look_up(self, query: lookups.Query, values: Mapping[str, Any]) -> lookups.Cells | None:
         """The first row of a query by an index, of numbers and text alone, for a route that must be quick."""
         direct = self.database.lookups
         try:

@@ -46,7 +46,7 @@ def save(tx: Transaction, fit: StoredFit, parts: dict[Key, Part]) -> None:
     alpha, rows = fit.state.settings.alpha, []
     for key, part in parts.items():
         state: dict[str, Any] = {"watch": asdict(part.watch), "alarm_at": part.alarm_at}
-        row = {"version_id": fit.version_id, "kind": key.by, "name": key.name, "state": state}
+        row: dict[str, Any] = {"version_id": fit.version_id, "kind": key.by, "name": key.name, "state": state}
         row |= {"history": part.history.astype(DOUBLES).tobytes(), "recent": None, "pressure": None, "threshold": None}
         if tracker := part.tracker:
             state["tracker"] = {"rows": tracker.rows, "excess": tracker.excess, "delay": tracker.delay}
