@@ -12,8 +12,7 @@ def create(server, status, **definition):
 
 def test_only_a_name_and_parameters_are_needed(each_server, name):
     created = create(each_server, 201, name=name, parameters=[X])
-    unset = dict.fromkeys(["target", "low", "high", "threshold"])
-    assert created["objectives"] == [{"name": "value", "direction": "minimize", **unset}]
+    assert created["objectives"] == [{"name": "value", "direction": "minimize", "threshold": None}]
     assert isinstance(created["seed"], int)
     assert created["state"] == "active"
     assert created["created_at"].endswith("Z")
