@@ -43,6 +43,7 @@ ON_BOUNDARY = 0.005
 RELATED_HINTS = 5
 # The loneliest of a few rows is taken. More would push the points into the corners.
 LONELY = Effort(candidates=64, steps=0, hops=0)
+UNCLIMBED = Effort(candidates=192, steps=0, hops=1)
 # How many points at the target are tried at each level of a fidelity.
 CONTENDERS = 96
 # The leader is run at the target whenever the cheaper trials have cost this many times as much again.
@@ -84,6 +85,10 @@ class Proposer:
         acquisition = weighted(context, utility.logarithm, self.models.method.weights)
         around = self._hints(context, utility)
         box = self._trust_region(space) if optimiser.trust_region and not drawn else None
+        has_many = optimiser.trust_region and self.models.objectives[1:]
+        if has_many and space.continuous.any() and not (drawn or libraries(space)):
+            # Among many objectives a free climb ends in a corner, where doubt alone promises volume.
+            effort = BRIEF if box else UNCLIMBED
         found = (
             maximize(acquisition, space, rng, around=around, tried=self.tried, effort=effort, box=box) if box else None
         )
@@ -134,14 +139,15 @@ class Proposer:
     def _trust_region(self, space: Space) -> Box | None:
         """Every second time, a cube around the best result, twice as wide as its nearest few, so it shrinks with them.
 
-        With several objectives, two times in three, one around a random point of the front.
+        With several objectives, two times in three, one around a point of the front.
         """
         taken, several = len(self.context.taken), len(self.models.objectives) > 1
         if taken < LOCAL_FROM or not (taken % 3 if several else taken % 2 == 0):
             return None
         if not space.ordered.any() or not self.context.feasible.any():
             return None
-        x, centre, radius = self.models.rows, self.context.promising()[0], FRONT_RADIUS
+        centre = self.context.drawn_from_front() if several else self.context.promising()[0]
+        x, radius = self.models.rows, FRONT_RADIUS
         if not several:
             distances = np.sort(np.sqrt(((x - centre)[:, space.ordered] ** 2).mean(axis=1)))
             radius = 2 * max(distances[min(len(space.free), len(x) // 3)], LEAST_RADIUS)

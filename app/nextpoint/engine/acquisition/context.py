@@ -28,6 +28,7 @@ PROMISING, FRONT_ROWS = 5, 64
 LEAST_EXTENT = 1.0
 # How many random rows show where the front may go on beyond its known ends.
 SURVEYED = 256
+VOLUME_SAMPLES = 4_096
 # The search takes stopped trials for worse than predictions may, so that it has a slope away from them.
 STOPPED_DEPTH = 3.0
 
@@ -151,6 +152,19 @@ class Context:
         # The optimum is often on the boundary between the best feasible result and the best of all.
         beyond = least(-self.means[:, 0], 1)
         return np.vstack([rows[least(-means[:, 0], PROMISING)], self.rows[beyond[~self.feasible[beyond]]]])
+
+    def drawn_from_front(self) -> Array:
+        """A feasible result's row, drawn in proportion to the volume that it alone dominates.
+
+        Among many objectives nearly every result is on the front, and most add next to nothing. The volumes are
+        estimated from random points, since the exact ones cost exponentially in the objectives.
+        """
+        gaps, rng = self.gaps(self.means[self.feasible]), self.random()
+        low, high = gaps.min(axis=0), self.gaps(self.reference[None])[0]
+        drawn = low + (high - low) * rng.random((VOLUME_SAMPLES, len(low)))
+        dominates = (gaps[:, None] <= drawn).all(axis=2)
+        alone = dominates[:, dominates.sum(axis=0) == 1].sum(axis=1) + 0.1 * moocore.is_nondominated(gaps)
+        return self.rows[self.feasible][rng.choice(len(gaps), p=alone / alone.sum())]
 
     def gaps(self, latent: Array) -> Array:
         """Latent rows in the units in which volume is measured. Less is better."""
