@@ -8,7 +8,7 @@ import numpy as np
 from botorch.acquisition import AcquisitionFunction, UpperConfidenceBound
 
 from nextpoint.engine.acquisition.context import Context
-from nextpoint.engine.acquisition.guesses import DECAY, LogGuessPrior
+from nextpoint.engine.acquisition.guesses import LogGuessPrior, power_of_guesses
 from nextpoint.engine.acquisition.hypervolume import LogEHVI
 from nextpoint.engine.acquisition.improvement import AugmentedLogEI
 from nextpoint.engine.acquisition.utilities import Inputs, LogExcess, entry_for, growing_kappa
@@ -53,7 +53,7 @@ def weighted(context: Context, utility: AcquisitionFunction | None, names: Colle
         metrics = dict.fromkeys(models.objectives + broken)
         factors.append(LogFidelityCorrelation([context.outcomes[each].model for each in metrics], models.fidelity))
     if "guesses" in names:
-        factors.append(LogGuessPrior(models.space, DECAY / max(len(models.rows), 1)))
+        factors.append(LogGuessPrior(models.space, power_of_guesses(context)))
     return LogProduct(factors) if factors[1:] else factors[0]
 
 

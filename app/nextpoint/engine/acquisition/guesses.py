@@ -4,20 +4,28 @@ import numpy as np
 from botorch.acquisition import AcquisitionFunction
 from torch import Tensor
 
+from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.models.autograd import Pullback, closed_form
 from nextpoint.space import Space
 from nextpoint.space.axes import Array, OneHot
 
 # The prior's standard deviation, as a share of an ordered parameter's range. Another choice is as far as this.
 SPREADS, OTHER_CHOICE = {"low": 0.5, "medium": 0.25, "high": 0.125}, 0.4
-# After n results, the prior is raised to the power of this over n.
-DECAY = 5.0
+# After n results, the prior is raised to the power of this over n, or less once they have beaten the guesses.
+DECAY = 6.0
 
 
 def guessed(space: Space) -> Space:
     """With every guess held, but for those of parameters that are held already."""
     guesses = space.definition.parameters
     return space.holding({each.name: each.guess for each in guesses if each.has_guess and each.name not in space.fixed})
+
+
+def power_of_guesses(context: Context) -> float:
+    """The paper's schedule alone lets a bad guess cost half of a small budget."""
+    row = guessed(context.models.target).snapped(context.promising()[:1])
+    no_better = (context.means <= context.means_at(row) + 1e-6).mean(axis=0).max()
+    return DECAY * no_better**2 / len(context.models.rows)
 
 
 class LogGuessPrior(AcquisitionFunction):
@@ -28,11 +36,8 @@ class LogGuessPrior(AcquisitionFunction):
     def __init__(self, space: Space, power: float) -> None:
         super().__init__(None)
         parameters = [each for each in space.definition.parameters if each.has_guess]
-        self.space, self.power, self.centre = (
-            space,
-            power,
-            space.encode([{each.name: each.guess for each in parameters}]),
-        )
+        self.space, self.power = space, power
+        self.centre = space.encode([{each.name: each.guess for each in parameters}])
         self.precisions = np.zeros((space.width, len(parameters)))
         for index, parameter in enumerate(parameters):
             axis = space.axes[parameter.name]
