@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self, TypeGuard
+from typing import Annotated, Any, Literal, Self, TypeGuard, cast
 
 from pydantic import Field, PlainSerializer, WrapValidator, model_validator
 from pydantic_core import to_json
@@ -57,7 +57,7 @@ class BaseParameter(Input):
     name: Label
     when: Annotated[dict[Label, Choices], Field(min_length=1, max_length=limits.PARAMETERS)] | None = None
     """Active only while each named parameter has one of the listed values."""
-    guess: ValueInput = Field(default_factory=lambda: ABSENT, exclude_if=lambda guess: guess is ABSENT)
+    guess: ValueInput = Field(default_factory=lambda: cast(Value, ABSENT), exclude_if=lambda guess: guess is ABSENT)
     """Where you expect the best value. The first trial is at the guesses, and their pull fades with the results."""
     confidence: Literal["low", "medium", "high"] | None = Field(None, exclude_if=lambda given: given is None)
     """In the guess. Left out, it is `medium`."""
