@@ -114,7 +114,7 @@ def alarm(options: argparse.Namespace) -> None:
         false = sum(alarm_row(fitted_rows, 100_000, 0, seed) < math.inf for seed in range(options.runs))
         low, high = binomtest(false, options.runs).proportion_ci()
         delays = [
-            np.median([alarm_row(fitted_rows, calm, 3000, seed) - calm for seed in range(options.runs // 2)])
+            np.median([alarm_row(fitted_rows, calm, 3000, seed) - calm for seed in range(options.runs // 4)])
             for calm in (0, 2000, 50_000)
         ]
         rows.append([f"{fitted_rows:,}", f"{false / options.runs:.1%} ({low:.1%} to {high:.1%})", *delays])
