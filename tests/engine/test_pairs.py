@@ -14,7 +14,7 @@ from nextpoint.engine.quadrature import report
 from nextpoint.space import Space
 from nextpoint.spec.combinations import ENTROPY_SEARCHES, check_combination
 from nextpoint.spec.definition import Definition
-from nextpoint.spec.methods import ACQUISITION_KINDS, MODEL_KINDS
+from nextpoint.spec.methods import ACQUISITION_KINDS, BASELINES, MODEL_KINDS
 from nextpoint.spec.points import checked_point
 from nextpoint.spec.work import Completed, Demand, Relative, Snapshot, Stopped
 from tests.api.calls import X, Y
@@ -135,7 +135,7 @@ def test_an_integral_with_a_budget_beats_monte_carlo():
     assert abs(report(searched(definition)).mean - values.mean()) < 0.1 * values.std() / math.sqrt(sum(ROUNDS))
 
 
-@pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb", "random", "grid")])
+@pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb", *BASELINES)])
 @pytest.mark.parametrize(
     "features", [("several objectives", "outcome constraints"), ("`fidelity`", "`related`")], ids=str
 )

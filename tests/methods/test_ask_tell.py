@@ -1,7 +1,6 @@
 """Every model and acquisition through the engine's own rounds."""
 
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from nextpoint.engine.analysis.calibration import calibration
 from nextpoint.engine.analysis.optimum import optimum
 from nextpoint.engine.models import fitting, neural, surrogates
 from nextpoint.space import Space
-from nextpoint.spec.methods import AcquisitionKind
+from nextpoint.spec.methods import ACQUISITION_KINDS, BASELINES
 from nextpoint.spec.work import Demand, Stopped
 from tests.engine.driver import Study, floats
 
@@ -23,7 +22,7 @@ MIXED = [
     {"name": "m", "type": "float", "low": 0, "high": 1, "when": {"c": ["b"]}},
 ]
 RULE = {"weights": {"x2": 4, "n": 1}, "op": "<=", "bound": 6}
-ACQUISITIONS = get_args(AcquisitionKind)
+ACQUISITIONS = [kind for kind in ACQUISITION_KINDS if kind not in BASELINES]
 MODELS = [
     {"kind": "gp", "kernel": "se"},
     {"kind": "gp", "hyperparameters": "slice"},

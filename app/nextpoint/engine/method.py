@@ -9,7 +9,7 @@ from nextpoint.spec.definition import Definition
 from nextpoint.spec.goal_rules import allowed_ranges
 from nextpoint.spec.method import Design, Method, Optimiser, Surrogate, Utility
 from nextpoint.spec.method_rules import embeddable
-from nextpoint.spec.methods import MODEL_KINDS
+from nextpoint.spec.methods import BASELINES, MODEL_KINDS
 from nextpoint.spec.work import History
 
 DESIGN_SIZE, FIDELITY_DESIGN_SIZE = 5, 8
@@ -37,7 +37,7 @@ WITHOUT_GRADIENT = {"knowledge_gradient", "entropy_search", "predictive_entropy_
 def resolve(definition: Definition, history: History) -> Method:
     objectives, kind, fidelity = len(definition.objectives), definition.acquisition.kind, bool(definition.fidelity)
     # A baseline's results are read with the default model.
-    baseline, kind = (kind, "auto") if kind in ("random", "grid") else (None, kind)
+    baseline, kind = (kind, "auto") if kind in BASELINES else (None, kind)
     subspace = _subspace(definition, len(history.completed))
     reads_curves = definition.early_stopping and definition.early_stopping.kind == "auto"
     weights = {

@@ -24,6 +24,7 @@ AcquisitionKind = Literal[
     "grid",
 ]
 MODEL_KINDS, ACQUISITION_KINDS = get_args(ModelKind), get_args(AcquisitionKind)
+BASELINES = ("random", "grid")
 # Whether it is installed is checked with the combinations, so that a stored definition still opens without it.
 PluginKind = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.-]{0,63}$")]
 
