@@ -39,9 +39,9 @@ def _shortfalls(path: Path, name: str, trials: int) -> list[float]:
 
 
 def _ratio(ours: Path, theirs: Path, names: list[str], trials: int) -> str:
-    """Each of their runs against the geometric mean of ours, since theirs are the fewer."""
+    """Their runs are used again where they are the fewer, so the interval then understates their spread."""
     found = [[np.log(_shortfalls(path, name, trials)) for path in (ours, theirs)] for name in names]
-    ratios = [list(own.mean() - other) for own, other in found if len(own) and len(other)]
+    ratios = [list(own - np.resize(other, len(own))) for own, other in found if len(own) and len(other)]
     return str(geometric_mean(ratios)) if ratios else ""
 
 
