@@ -10,13 +10,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import torch
 from scipy.special import expit, logsumexp, softmax
 
 from nextpoint.engine.models.basis import BasisKernel, Features
-from nextpoint.engine.models.closed_forms import cholesky, correlation
+from nextpoint.engine.models.closed_forms import correlation
 from nextpoint.engine.models.outcome import Outcome, Training
-from nextpoint.engine.models.posteriors import moments
+from nextpoint.engine.models.posteriors import joint
 from nextpoint.engine.models.priors import LogNormal
 from nextpoint.engine.models.results import Results, least, subsample
 from nextpoint.engine.models.source import Source, Sources, normal_scores
@@ -34,12 +34,14 @@ ALIKE = np.array([0.3, 0.5, 0.7, 0.85, 0.95])
 ODDS = 4.0
 # The power of the evidence in a weight. A blend of the better relatives ranks better than the best alone.
 TEMPER = 0.7
+# Beside one relative whose weight times its correlation is this high, a trend would claim what that can explain.
+CLOSE = 0.65
 # The variance of a relative's coefficient, for each unit of its weight.
 VARIANCE = LogNormal(0.3, 1.5, 1e-6, 100.0)
 # Where a relative scores the results here alike, its differences must not be stretched to look informative.
 LEAST_SPREAD = 0.3
-# Results this near, as a share of the cube's diagonal, share their say in a correlation, but for a nugget.
-NEAR, NUGGET = 0.15, 0.2
+# Results this near, as a share of the cube's diagonal, share their say in a correlation.
+NEAR = 0.15
 # How many of the relatives' best rows are scored as places to start from.
 CANDIDATES = 200
 # How many rows a reported correlation is taken over.
@@ -94,6 +96,9 @@ class Transfer:
         def basis(x: Array) -> Features:
             return remembered(x.tobytes())
 
+        if (weights * expected).max() > CLOSE:
+            terms = [each for each in training.surrogate.terms if each == "fidelity_bias"]
+            training = replace(training, surrogate=training.surrogate.model_copy(update={"terms": terms}))
         mean = basis, np.sqrt(weights) * expected
         return replace(training, kernels=[(BasisKernel(basis), VARIANCE)], mean=mean)
 
@@ -101,8 +106,10 @@ class Transfer:
         """Of each kept relative with the model, across the space. What the model is unsure of counts against."""
         kept = [each for each in self._sources if each.name in self.standings]
         rows = np.vstack([space.sample(SURVEYED, np.random.default_rng(0)), space.snapped(outcome.results.x[-2:])])
-        (mean, variance), scores = moments(outcome.model, rows), Sources(kept)(rows)[0]
-        spreads = np.sqrt(mean.var() + variance.mean()) * scores.std(axis=0) + 1e-12
+        mean, covariance = (each.numpy(force=True) for each in joint(outcome.model, torch.tensor(rows)))
+        # Doubt about the function's level moves every row alike, and is no part of its spread.
+        scores, doubt = Sources(kept)(rows)[0], max(covariance.diagonal().mean() - covariance.mean(), 0)
+        spreads = np.sqrt(mean.var() + doubt) * scores.std(axis=0) + 1e-12
         found = (mean - mean.mean()) @ scores / len(rows) / spreads
         return {each.name: float(np.clip(number, -1, 1)) for each, number in zip(kept, found, strict=True)}
 
@@ -136,11 +143,11 @@ def _standings(space: Space, sources: list[Source], results: Results | None, sig
         kept = subsample(len(merits), JUDGED, least(-merits, JUDGED // 4))
         x = results.x[kept]
         scores = Sources(sources)(x)[0]
-        found = _agreement(x, merits[kept], normal_scores(scores), len(space.axes))
+        found, count = _agreement(x, merits[kept], normal_scores(scores), len(space.axes))
         # A relative that scores these results nearly alike makes little claim about their order.
         alike = np.outer(scores.std(axis=0) / np.hypot(scores.std(axis=0), LEAST_SPREAD), ALIKE)
         # Jeffreys' approximation to the likelihood of each correlation, over that of none.
-        logs = (len(x) - 1) / 2 * np.log1p(-(alike**2)) - (len(x) - 1.5) * np.log1p(-found[:, None] * alike)
+        logs = (count - 1) / 2 * np.log1p(-(alike**2)) - (count - 1.5) * np.log1p(-found[:, None] * alike)
     evidence, overlap = logsumexp(logs, axis=1, b=1 / len(ALIKE)), np.array([len(each.shared) for each in sources])
     # Among many unrelated experiments one will agree by chance, which the mean over all of them allows for.
     trust = expit(math.log(ODDS) + logsumexp(evidence, b=overlap / overlap.sum()))
@@ -148,16 +155,13 @@ def _standings(space: Space, sources: list[Source], results: Results | None, sig
     return [Standing(*row) for row in np.column_stack([weights, softmax(logs, axis=1) @ ALIKE]).tolist()]
 
 
-def _agreement(x: Array, merits: Array, scores: Array, dimensions: int) -> Array:
-    """The correlation of each column of scores with the merits.
+def _agreement(x: Array, merits: Array, scores: Array, dimensions: int) -> tuple[Array, float]:
+    """The correlation of each column of scores with the merits, and how many results that is worth.
 
-    A search leaves a cluster of results that any relative ranks alike, so neighbours share their say.
+    A search leaves a cluster of results whose order no relative can know, so neighbours share their say.
     """
-    nearness = correlation("matern52", x, x, np.full(x.shape[1], NEAR * math.sqrt(dimensions))) + NUGGET * np.eye(
-        len(x)
-    )
-    columns = solve_triangular(cholesky(nearness), np.column_stack([np.ones(len(x)), merits, scores]), lower=True)
-    ones, columns = columns[:, 0], columns[:, 1:]
-    columns -= np.outer(ones, ones @ columns / (ones @ ones))
+    says = 1 / correlation("matern52", x, x, np.full(x.shape[1], NEAR * math.sqrt(dimensions))).sum(axis=1)
+    columns = np.column_stack([merits, scores])
+    columns = (columns - says @ columns / says.sum()) * np.sqrt(says)[:, None]
     columns /= np.linalg.norm(columns, axis=0) + 1e-9
-    return columns[:, 0] @ columns[:, 1:]
+    return columns[:, 0] @ columns[:, 1:], max((says.sum() + len(x)) / 2, 2)
