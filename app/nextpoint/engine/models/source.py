@@ -172,7 +172,7 @@ def sources_for(space: Space, metric: str, relatives: Sequence[Relative]) -> lis
             if len(known) >= MOST_READERS:
                 del known[next(iter(known))]
             objective = _objective(definition, metric, relative)
-            known[key] = objective and Source(space, relative, objective)
+            known[key] = Source(space, relative, objective) if objective else None
         found.append(known[key])
     return [each for each in found if each and each.shared]
 

@@ -133,8 +133,9 @@ def _legal(space: Space, rows: Array) -> Array:
 
 
 def _is_standing(stored: object) -> bool:
-    is_shaped = isinstance(stored, list) and len(stored) == len(Standing._fields)
-    return is_shaped and all(isinstance(each, float) and abs(each) <= 1 for each in stored) and stored[0] >= 0
+    if not isinstance(stored, list) or len(stored) != len(Standing._fields):
+        return False
+    return all(isinstance(each, float) and abs(each) <= 1 for each in stored) and stored[0] >= 0
 
 
 def _standings(space: Space, sources: list[Source], results: Results | None, sign: float) -> list[Standing]:
