@@ -22,8 +22,10 @@ class LogNormal(NamedTuple):
     high: float
 
 
-# The median is multiplied by the square root of the number of parameters (Hvarfner et al. 2024).
-LENGTHSCALE = LogNormal(0.6, 1.1, 0.005, 100.0)
+# The median is multiplied by the square root of the number of parameters (Hvarfner et al. 2024). Among a few, each is
+# likely to matter, so it is up to half as long below MANY_PARAMETERS.
+MANY_PARAMETERS = 9
+LENGTHSCALE = LogNormal(0.6, 0.8, 0.005, 100.0)
 # Lengthscales stray from their median together, then by parameter (the spread above), then by choice.
 SHARED_SPREAD = 0.7
 CHOICE_SPREAD, DESCRIPTOR_SPREAD = 0.5, 0.8
@@ -51,10 +53,10 @@ def normal_prior(mean: float | tuple[float, ...], spread: float) -> NormalPrior:
 def lengthscale_prior(widths: tuple[int, ...], descriptors: tuple[int, ...] = ()) -> MultivariateNormalPrior:
     """On the log lengthscales of parameters that take these numbers of columns, the last so many being descriptors."""
     assert LENGTHSCALE.spread
-    groups = []
+    groups, shortening = [], np.clip(math.sqrt(len(widths) / MANY_PARAMETERS), 0.5, 1)
     for width, described in zip_longest(widths, descriptors, fillvalue=0):
         if width == 1:
-            groups.append((1, LENGTHSCALE.median * math.sqrt(len(widths)), 0.0))
+            groups.append((1, shortening * LENGTHSCALE.median * math.sqrt(len(widths)), 0.0))
         elif not described:
             groups.append((width, CHOICE_LENGTHSCALE, CHOICE_SPREAD))
         else:
