@@ -1,6 +1,7 @@
 """How soon the dashboard is usable with many trials, and what an open page costs workers.
 
 python -m benchmarks.dashboard
+python -m benchmarks.dashboard --against CHECKOUT
 """
 
 import argparse
@@ -9,10 +10,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from statistics import median
 
 import numpy as np
+import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.markdown import print_table
@@ -25,6 +28,7 @@ TRIAL_SECONDS = 0.1
 LAPTOP = {"width": 1440, "height": 900}
 # So tall that every chart is in view, and is kept up to date.
 TALL = {"width": 1440, "height": 2600}
+CHARTS = ".grid:has([data-chart=progress] svg):has([data-chart=cost] svg):has([data-chart=parallel] svg)"
 
 Samples = dict[str, list[float]]
 
@@ -62,9 +66,8 @@ def seconds_until(page: Page, start: Callable[[], object], *milestones: tuple[st
 
 
 def open_pages(browser: Browser, url: str) -> dict[str, float]:
-    charts = ".grid:has([data-chart=progress] svg):has([data-chart=cost] svg):has([data-chart=parallel] svg)"
     with fresh_page(browser, LAPTOP) as page:
-        overview = ("Overview: state, best and progress", ".tile"), ("Overview: every chart in view", charts)
+        overview = ("Overview: state, best and progress", ".tile"), ("Overview: every chart in view", CHARTS)
         reached = seconds_until(page, lambda: page.goto(url), *overview)
     with fresh_page(browser, LAPTOP) as page:
         reached |= seconds_until(page, lambda: page.goto(f"{url}/trials"), ("Trial table", "tbody tr"))
@@ -87,6 +90,44 @@ def page_times(browser: Browser, url: str, experiment: ServedExperiment, repeats
     with fresh_page(browser, LAPTOP) as page:
         reached = seconds_until(page, lambda: page.goto(f"{url}/why"), ("slices", "[data-chart=slices] svg"))
     print(f"\nThe slices of Why this point took {reached['slices']:.2f} s.")
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    total = 0.0
+    for each in [process, *process.children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(each.cpu_times()[:2])
+    return total
+
+
+def chart_times(browser: Browser, server: Server, experiment: ServedExperiment) -> list[float]:
+    """Seconds until the charts are drawn, and the CPU seconds of the server and of the page's thread."""
+    experiment.post("/ask", {"wait": 0})
+    with fresh_page(browser, LAPTOP) as page:
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        wait_for_rest(server)
+        before = cpu_seconds(server.process)
+        (seconds,) = seconds_until(page, lambda: page.goto(address(server, experiment)), ("", CHARTS)).values()
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+        return [seconds, cpu_seconds(server.process) - before, metrics["TaskDuration"]]
+
+
+def compare(browser: Browser, server: Server, big: ServedExperiment, checkout: Path, trials: int, repeats: int) -> None:
+    """In turns, after one view each that starts their processes."""
+    with serve(checkout) as other:
+        sides = [(other, filled(other, trials, asked_by=WORKERS)), (server, big)]
+        times = np.array([[chart_times(browser, *side) for side in sides] for _ in range(repeats + 1)])[1:]
+    names = "Every chart in view is drawn", "The server's CPU", "The page's CPU"
+    rows = [
+        [name, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}"]
+        for name, theirs, ours in zip(names, *np.median(times, axis=0), strict=True)
+    ]
+    print_table(f"Seconds, median of {repeats}", ["", checkout.name, "This version", "Ratio"], rows)
+
+
+def address(server: Server, experiment: ServedExperiment) -> str:
+    return f"{str(server.http.base_url).rstrip('/')}/#/experiments/{experiment.name}"
 
 
 def work(experiment: ServedExperiment, label: str, wait: float, seconds: float, samples: Samples) -> None:
@@ -124,12 +165,16 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=8, help="of each of the four phases of workers")
+    parser.add_argument("--against", type=Path, help="a checkout of another version, to time the charts beside")
     arguments = parser.parse_args()
     with serve() as server, sync_playwright() as playwright:
         wait_for_rest(server)
         big = filled(server, arguments.trials, asked_by=WORKERS)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        url = f"{str(server.http.base_url).rstrip('/')}/#/experiments/{big.name}"
+        if arguments.against:
+            compare(browser, server, big, arguments.against, arguments.trials, arguments.repeats)
+            return
+        url = address(server, big)
         page_times(browser, url, big, arguments.repeats)
         if arguments.seconds:
             worker_times(server, browser, url, big, arguments.seconds)

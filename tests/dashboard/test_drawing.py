@@ -98,7 +98,7 @@ def test_a_long_history_is_thinned_and_keeps_every_improvement():
     chart = specification(progress(told, ChartOptions()))
     drawn = {row["trial"] for row in rows_with(chart, "trial")}
     assert set(np.flatnonzero(values == np.maximum.accumulate(values))) <= drawn
-    assert len(drawn) < 900 and "800 of 10,000" in " ".join(chart["title"]["subtitle"])
+    assert len(drawn) < 400 and "300 of 10,000" in " ".join(chart["title"]["subtitle"])
 
 
 def test_a_workers_overlapping_trials_get_lanes_of_their_own():

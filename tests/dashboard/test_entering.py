@@ -187,6 +187,13 @@ def test_a_laboratorys_definition_needs_no_json_and_opens_no_other_experiment(pa
     stored["parameters"][2]["values"].append("11")
     edited = checked(server.http.get(f"/v1/experiments/{name}"))
     assert all(edited[part] == stored[part] for part in ("parameters", "objectives", "forbidden", "start"))
+    box(page, "For the parameter").select_option("lot")
+    choose_file(box(page, "A table of candidates"), "lot,age\n007,1\n010,2\nnew,3\nold,9\n")
+    press(page, "Upload")
+    press(page, "Replace them")
+    expect(card(page, "Parameters")).to_contain_text("007, 010, new, old")
+    expect(page.get_by_role("dialog")).to_contain_text("lot has 4 choices, with 1 descriptor.")
+    page.keyboard.press("Escape")
     page.get_by_role("link", name="a/b").click()
     expect(page.locator("td.name > a:first-child")).to_have_text([name])
 

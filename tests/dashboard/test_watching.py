@@ -36,6 +36,12 @@ def test_the_table_keeps_its_filter_marks_the_front_and_outlasts_a_cut(page, ser
     expect(ids).to_have_text(["4", "2", "1", "0"])
     expect(page.locator("#offline")).to_be_hidden()
 
+    page.context.set_offline(True)
+    page.get_by_role("link", name="Ask and tell").click()  # Its module has yet to be fetched.
+    expect(page.locator("#offline")).to_be_visible()
+    page.context.set_offline(False)
+    expect(page.get_by_text("No trial is running.")).to_be_visible()
+
     page.set_viewport_size({"width": 1280, "height": 300})  # So that no chart is drawn.
     open_tab(page, "Overview")
     page.get_by_text("What the model recommends").press("Enter")

@@ -12,7 +12,7 @@ from nextpoint.errors import Conflict
 from nextpoint.spec.base import ABSENT
 from nextpoint.spec.charts import ChartOptions, Story
 
-BEST_LINES, OTHER_LINES = 30, 150
+BEST_LINES, OTHER_LINES = 30, 90
 LEAST_GAP = 62
 HEIGHT = 280
 

@@ -12,7 +12,8 @@ from nextpoint.charts.text import about, short
 from nextpoint.errors import Conflict
 from nextpoint.spec.charts import ChartOptions, Record, Story
 
-MOST_POINTS = 800
+# The browser's time goes by the marks, and more than this many would only overlap.
+MOST_POINTS, MOST_GAINS = 300, 800
 
 
 def progress(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
@@ -23,7 +24,7 @@ def cost(story: Story, options: ChartOptions) -> alt.TopLevelMixin:
     ended = sorted((record for record in story.records if record.ended), key=lambda record: record.ended or 0)
     totals = list(accumulate(record.cost or 0.0 for record in ended))
     if ended and not totals[-1]:
-        raise Conflict("No trial has a cost yet. Tell `cost` with a result; asked trials count their seconds.")
+        raise Conflict("No trial has a cost yet. Give one with a result.")
     note = "Cost is as told, or else a trial's seconds."
     return _best_so_far(story, options, list(zip(totals, ended, strict=True)), "Total cost", note)
 
@@ -50,7 +51,7 @@ def _best_so_far(
     across = replace(across, high=across.at(1.02))
     up = Ruler.of_values(name, (record.values[name] for _, record in told), options.scale).padded()
 
-    def rows(points: list[tuple[float, Record]]) -> list[parts.Row]:
+    def rows(points: list[tuple[float, Record]], most: int) -> list[parts.Row]:
         return [
             {
                 "x": x,
@@ -58,16 +59,18 @@ def _best_so_far(
                 "kind": parts.standing(story.definition, each),
                 **about(story, each),
             }
-            for x, each in parts.thinned(points, MOST_POINTS)
+            for x, each in parts.thinned(points, most)
         ]
 
-    points, steps = rows(told), rows(gains)
+    points, steps = rows(told, MOST_POINTS), rows(gains, MOST_GAINS)
     line = [{"x": step["x"], "y": step["y"]} for step in steps]
     line += [{"x": placed[-1][0], "y": step["y"]} for step in steps[-1:]]
     key = Key({"Best so far": BLUE} | parts.colours_of(points, STANDING_COLOURS), options.width)
     place = {"x": across.x("x", parts.plot_width(options)), "y": up.y("y", HEIGHT)}
     layers = [
-        key.marks(points).mark_circle(size=42 if len(points) < 300 else 16, opacity=0.65).encode(tooltip=TIP, **place),
+        key.marks(points)
+        .mark_circle(size=42 if len(points) < MOST_POINTS else 16, opacity=0.65)
+        .encode(tooltip=TIP, **place),
         key.marks(line, "Best so far").mark_line(interpolate="step-after", strokeWidth=2.5).encode(**place),
         key.marks(steps, "Best so far").mark_circle(size=60, opacity=1).encode(tooltip=TIP, **place),
     ]

@@ -176,7 +176,7 @@ export function listOf(noun, make, { least = 0, adding = `Add ${noun}` } = {}) {
       more.focus();
       changed();
     };
-    const row = holder.appendChild(h("div.entry", h("div.row", field.node), button("✕", remove, "quiet", { "aria-label": `Remove this ${noun}` })));
+    const row = holder.appendChild(h("div.entry", h("div.row", { "data-label": capitalised(noun) }, field.node), button("✕", remove, "quiet", { "aria-label": `Remove this ${noun}` })));
     rows.push(field);
     return field;
   }

@@ -52,6 +52,24 @@ export async function poll(refresh, signal) {
   }
 }
 
+let wasCut = false;
+
+/** A part of the dashboard that is fetched when it is first wanted. `load` imports its module. */
+export function lazy(load, name) {
+  // A browser may remember that an import has failed, so once the server is back only a reload helps.
+  async function recover(error) {
+    if (error instanceof TypeError) {
+      const hadBeenCut = wasCut;
+      wasCut = true;
+      await get("dashboard/visitor", {}, undefined, POLL_SECONDS);
+      wasCut = false;
+      if (hadBeenCut) location.reload();
+    }
+    throw error;
+  }
+  return async (...values) => (await load().catch(recover))[name](...values);
+}
+
 /** Makes the page afresh. */
 export const redraw = () => dispatchEvent(new Event("hashchange"));
 

@@ -2,25 +2,21 @@
 
 import { call, forgetToken, token, visitor } from "./api.js";
 import { button, card, fill, h } from "./dom.js";
-import { createPage, editPage } from "./experiments/create.js";
 import { experimentPage } from "./experiments/experiment.js";
 import { listPage } from "./experiments/list.js";
-import { persist } from "./live.js";
-import { fitPage } from "./predictions/fit.js";
-import { predictionsPage } from "./predictions/list.js";
-import { uploadPage } from "./predictions/upload.js";
+import { lazy, persist } from "./live.js";
 import { session } from "./session.js";
 import { signInPage } from "./signin.js";
 
 // A page takes a signal, which aborts when it is left, and the parts of its address. It returns its content.
 const PAGES = [
   [/^\/?$/, listPage],
-  [/^\/new$/, createPage],
-  [/^\/experiments\/([\w.-]+)\/edit$/, editPage],
+  [/^\/new$/, lazy(() => import("./experiments/create.js"), "createPage")],
+  [/^\/experiments\/([\w.-]+)\/edit$/, lazy(() => import("./experiments/create.js"), "editPage")],
   [/^\/experiments\/([\w.-]+)(?:\/(trials|why|run|settings)(?:\/(\d+))?)?$/, experimentPage],
-  [/^\/predictions$/, predictionsPage],
-  [/^\/predictions\/([\w.-]+)$/, uploadPage],
-  [/^\/(calibrators|conformal)\/([\w.-]+)$/, fitPage],
+  [/^\/predictions$/, lazy(() => import("./predictions/list.js"), "predictionsPage")],
+  [/^\/predictions\/([\w.-]+)$/, lazy(() => import("./predictions/upload.js"), "uploadPage")],
+  [/^\/(calibrators|conformal)\/([\w.-]+)$/, lazy(() => import("./predictions/fit.js"), "fitPage")],
 ];
 const THEME = "nextpoint-theme";
 
@@ -46,12 +42,14 @@ async function show(event) {
   main.ariaBusy = "true";
   const page = await persist(() => content(path, signal), signal).catch((error) => trouble("This page cannot be shown", error.message));
   if (signal.aborted) return;
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  // A page that is only made afresh keeps its place, and what is open over it.
+  const moved = event instanceof HashChangeEvent;
+  if (moved || !visitor.role) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   fill(main, page).ariaBusy = null;
   frame(path);
-  if (event) scrollTo(0, 0);
+  if (moved) scrollTo(0, 0);
   const first = main.querySelector("[data-first]");
-  if (first || (event && !main.contains(document.activeElement))) (first ?? main).focus({ preventScroll: true });
+  if (first || (moved && !main.contains(document.activeElement))) (first ?? main).focus({ preventScroll: true });
 }
 
 function frame(path) {

@@ -130,7 +130,7 @@ export function definitionFields(name) {
   const layout = (at) =>
     h(
       "div.stack",
-      card(name ? "Name and budget" : "Budget", "", row(at.name, at.max_trials, at.max_cost, at.tags), at.allow_repeats),
+      card(name ? "Name and budget" : "Budget and tags", "", row(at.name, at.max_trials, at.max_cost, at.tags), at.allow_repeats),
       card("Parameters", "What you can vary.", at.parameters, at.past_values),
       card("Objectives", "What you measure. With several, the search looks for the best trade-offs.", at.objectives),
       folded("Constraints", Object.keys(rules).map((key) => at[key])),

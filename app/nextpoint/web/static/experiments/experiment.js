@@ -4,22 +4,18 @@ import { get, may } from "../api.js";
 import { chartCard } from "../charts.js";
 import { badge, h, notice, update } from "../dom.js";
 import { counted, goal, measured, setting } from "../format.js";
-import { paced, poll, POLL_SECONDS, redraw } from "../live.js";
+import { lazy, paced, poll, POLL_SECONDS, redraw } from "../live.js";
 import { inPageWords } from "../wording.js";
 import { tagLinks } from "./list.js";
 import { overviewTab } from "./overview.js";
-import { runTab } from "./run.js";
-import { settingsTab } from "./settings.js";
 import { showTrial } from "./trial.js";
-import { trialsTab } from "./trials.js";
-import { whyTab } from "./why.js";
 
 const TABS = {
   "": ["Overview", overviewTab],
-  trials: ["Trials", trialsTab],
-  why: ["Why this point", whyTab],
-  run: ["Ask and tell", runTab],
-  settings: ["Definition", settingsTab],
+  trials: ["Trials", lazy(() => import("./trials.js"), "trialsTab")],
+  why: ["Why this point", lazy(() => import("./why.js"), "whyTab")],
+  run: ["Ask and tell", lazy(() => import("./run.js"), "runTab")],
+  settings: ["Definition", lazy(() => import("./settings.js"), "settingsTab")],
 };
 const MODEL_CHARTS = ["importance", "slices", "contour", "optimum", "forecasts", "integral"];
 // A busy experiment's model is never quite up to date, so charts wait for it only briefly.
@@ -101,6 +97,7 @@ const shape = ({ uid, parameters, objectives, outcome_constraints }) => JSON.str
 export async function experimentPage(signal, name, tab = "", trial) {
   const live = new Live(name, signal);
   await live.refresh();
+  const content = await TABS[tab][1](live, trial);
   poll(() => live.refresh(), signal);
   const link = ([key, [label]]) =>
     (key !== "run" || may("runner")) &&
@@ -115,6 +112,6 @@ export async function experimentPage(signal, name, tab = "", trial) {
     ),
     h("nav.tabs", { "aria-label": "Experiment" }, Object.entries(TABS).map(link)),
     live.show("div", ({ model_error }) => model_error && notice(`The last round of model work failed: ${inPageWords(model_error)}`, "bad")),
-    TABS[tab][1](live, trial),
+    content,
   ];
 }

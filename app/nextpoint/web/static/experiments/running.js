@@ -140,7 +140,7 @@ function trialCard(live, trial, { next, dismiss }) {
   const controls = h("fieldset.stack", fields.node, buttons);
   const entry = form("form.stack", tell, { fields, draft: draftsOf(live) + trial.id }, controls);
   const receipt = h("div.stack", { role: "status", hidden: true });
-  const note = `${trial.worker ? `For ${trial.worker}, asked` : "Asked"} ${ago(trial.created_at, live.status.now)}.`;
+  const note = [`Asked for ${ago(trial.created_at, live.status.now)}`, trial.worker].filter(Boolean).join(" · ");
   return Object.assign(card(`Trial ${trial.id}`, note, h("div.recipe", pointFacts(live, trial.parameters, 5)), entry, receipt), {
     follow,
     tell: () => entry.run("completed"),

@@ -1,8 +1,8 @@
 // An experiment's definition, and what an admin may do to it.
 
-import { call, change, download, may } from "../api.js";
+import { change, download, may } from "../api.js";
 import { differences, patch } from "../changes.js";
-import { card, confirm, facts, h, table } from "../dom.js";
+import { card, confirm, dialog, facts, h, remark, table } from "../dom.js";
 import { choice, group, words } from "../fields.js";
 import { tableFields } from "../files.js";
 import { capitalised, counted, goal, moment, percent, range, spelled } from "../format.js";
@@ -123,10 +123,13 @@ function candidatesCard(live) {
   async function replace() {
     const { body, query: { parameter, ...query } } = fields.read();
     await confirm(`Replace the choices of ${parameter}?`, "Past results still count, also those of choices that the table lacks.", "Replace them");
-    await call("PUT", `${live.path}/parameters/${encodeURIComponent(parameter)}/candidates`, { body, query });
+    const path = `${live.path}/parameters/${encodeURIComponent(parameter)}/candidates`;
+    const { count, descriptors, notices } = await change("PUT", path, { body, query });
+    // In a dialog, since a new definition gets a new page.
+    dialog("The table has been read", h("p", `${parameter} has ${counted(count, "choice")}, with ${counted(descriptors.length, "descriptor")}.`), notices.map((text) => remark(text)));
     await live.changed();
   }
-  const layout = "The first column names up to 100,000 choices. Each other column is a numeric descriptor of them.";
+  const layout = "The first column names up to 100,000 choices. Each column of numbers is a descriptor of them.";
   return card("Choices from a table", layout, form("form.stack", replace, { fields }, fields.node, h("div", submit("Upload", "plain"))));
 }
 

@@ -23,8 +23,8 @@ export function origin({ source, observations_seen, fallback_reason, retry_of })
 }
 
 export function expected({ mean, lower, upper }) {
-  const spread = upper - lower || 0;
-  return `${shown(mean, 3, spread)} (90%: ${shown(lower, 3, spread)} to ${shown(upper, 3, spread)})`;
+  const write = (value) => shown(value, 3, 10 * (upper - lower) || 0);
+  return `${write(mean)} (90%: ${write(lower)} to ${write(upper)})`;
 }
 
 export const pointFacts = (live, point, digits) => facts(Object.entries(point).map(([name, value]) => [name, live.setting(name, value, digits)]));
