@@ -5,12 +5,14 @@ python -m benchmarks.dashboard --against CHECKOUT
 """
 
 import argparse
+import os
 import shutil
+import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
@@ -37,14 +39,20 @@ def loss(point: dict[str, float]) -> float:
     return sum((point[name] - 0.3) ** 2 / (index + 1) for index, name in enumerate(NAMES))
 
 
-def filled(server: Server, count: int, asked_by: int = 0) -> ServedExperiment:
+def filled(server: Server, count: int, asked_by: int = 0, *, fitted: bool = True) -> ServedExperiment:
     experiment, rng = ServedExperiment(server, PARAMETERS, seed=0), np.random.default_rng(0)
+    if not fitted:
+        experiment.ask(1)
+        # No further round starts.
+        with closing(sqlite3.connect(server.process.cmdline()[-1].removeprefix("sqlite:///"))) as database, database:
+            database.execute("UPDATE experiments SET round_free_at = 1e12")
     for worker in range(asked_by):
         for trial in experiment.post("/ask", {"count": TRIALS_A_WORKER, "worker": f"w{worker}", "wait": 0})["trials"]:
             experiment.tell(trial["id"], loss(trial["parameters"]))
     rows = rng.random((count - asked_by * TRIALS_A_WORKER, len(NAMES))).tolist()
     experiment.add([(point, loss(point)) for point in (dict(zip(NAMES, row, strict=True)) for row in rows)])
-    server.http.get(f"/v1/experiments/{experiment.name}/best", params={"wait": PATIENCE_SECONDS}).raise_for_status()
+    if fitted:
+        experiment.get(f"/best?wait={PATIENCE_SECONDS}")
     return experiment
 
 
@@ -113,15 +121,16 @@ def chart_times(browser: Browser, server: Server, experiment: ServedExperiment) 
         return [seconds, cpu_seconds(server.process) - before, metrics["TaskDuration"]]
 
 
-def compare(browser: Browser, server: Server, big: ServedExperiment, checkout: Path, trials: int, repeats: int) -> None:
-    """In turns, after one view each that starts their processes."""
-    with serve(checkout) as other:
-        sides = [(other, filled(other, trials, asked_by=WORKERS)), (server, big)]
+def compare(browser: Browser, checkout: Path, trials: int, repeats: int) -> None:
+    """In turns, after one view each that starts their processes. These charts need no model, so none is fitted."""
+    os.environ.update(NEXTPOINT_WARM_UP="false", NEXTPOINT_RESERVE="0", NEXTPOINT_COMPUTE_PROCESSES="1")
+    with serve(checkout) as theirs, serve() as ours:
+        sides = [(server, filled(server, trials, asked_by=WORKERS, fitted=False)) for server in (theirs, ours)]
         times = np.array([[chart_times(browser, *side) for side in sides] for _ in range(repeats + 1)])[1:]
     names = "Every chart in view is drawn", "The server's CPU", "The page's CPU"
     rows = [
-        [name, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.2f}"]
-        for name, theirs, ours in zip(names, *np.median(times, axis=0), strict=True)
+        [name, f"{before:.2f}", f"{now:.2f}", f"{now / before:.2f}"]
+        for name, before, now in zip(names, *np.median(times, axis=0), strict=True)
     ]
     print_table(f"Seconds, median of {repeats}", ["", checkout.name, "This version", "Ratio"], rows)
 
@@ -167,17 +176,17 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=8, help="of each of the four phases of workers")
     parser.add_argument("--against", type=Path, help="a checkout of another version, to time the charts beside")
     arguments = parser.parse_args()
-    with serve() as server, sync_playwright() as playwright:
-        wait_for_rest(server)
-        big = filled(server, arguments.trials, asked_by=WORKERS)
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         if arguments.against:
-            compare(browser, server, big, arguments.against, arguments.trials, arguments.repeats)
+            compare(browser, arguments.against, arguments.trials, arguments.repeats)
             return
-        url = address(server, big)
-        page_times(browser, url, big, arguments.repeats)
-        if arguments.seconds:
-            worker_times(server, browser, url, big, arguments.seconds)
+        with serve() as server:
+            wait_for_rest(server)
+            big = filled(server, arguments.trials, asked_by=WORKERS)
+            page_times(browser, address(server, big), big, arguments.repeats)
+            if arguments.seconds:
+                worker_times(server, browser, address(server, big), big, arguments.seconds)
 
 
 if __name__ == "__main__":
