@@ -22,9 +22,10 @@ from nextpoint.engine.models.kernels import (
 )
 from nextpoint.engine.models.noise import ResultNoise, RowNoise
 from nextpoint.engine.models.outcome import Training
-from nextpoint.engine.models.priors import LogNormal
+from nextpoint.engine.models.priors import Layout, LogNormal
 from nextpoint.engine.models.sparse import SparseGP
 from nextpoint.engine.models.warp import Warp
+from nextpoint.space import Space
 from nextpoint.space.axes import Array, Described
 from nextpoint.spec.work import State
 
@@ -45,10 +46,8 @@ def build_gp(training: Training, tau: float | None = None) -> ClosedFormGP:
     if fidelity and "fidelity_bias" in terms:
         kernels.append(scaled(FeatureKernel(fidelity.bias_features), BIAS))
     if surrogate.kernel:
-        axes = (embedding.inner if embedding else space).axes.values()
-        descriptors = tuple(axis.width - axis.own if isinstance(axis, Described) else 0 for axis in axes)
         mixed, groups = ordered if "mahalanobis" in terms else None, embedding.groups if embedding else None
-        stationary = MixedKernel(surrogate.kernel, tuple(axis.width for axis in axes), mixed, groups, descriptors)
+        stationary = MixedKernel(surrogate.kernel, _layout(embedding.inner if embedding else space), mixed, groups)
         if tau:
             _make_sparse(stationary.base_kernel, tau)
         kernels.insert(0, scaled(stationary, OUTPUTSCALE._replace(low=LEAST_OUTPUTSCALE) if kernels else OUTPUTSCALE))
@@ -60,6 +59,15 @@ def build_gp(training: Training, tau: float | None = None) -> ClosedFormGP:
         mean_module=BasisMean(*training.mean) if training.mean else ConstantMean(),
         noise=ResultNoise(fidelity.distance if fidelity else None),
         input_transform=Conditions(space) if any(each.when for each in space.definition.parameters) else None,
+    )
+
+
+def _layout(space: Space) -> Layout:
+    axes, fidelity = space.axes.values(), space.definition.fidelity
+    return Layout(
+        tuple(axis.width for axis in axes),
+        tuple(axis.width - axis.own if isinstance(axis, Described) else 0 for axis in axes),
+        list(space.axes).index(fidelity.parameter) if fidelity else None,
     )
 
 

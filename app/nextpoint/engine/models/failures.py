@@ -16,6 +16,7 @@ from nextpoint.engine.models.kernels import MixedKernel, scaled
 from nextpoint.engine.models.noise import RowNoise
 from nextpoint.engine.models.outcome import Training
 from nextpoint.engine.models.posteriors import moments
+from nextpoint.engine.models.priors import Layout
 from nextpoint.engine.models.results import Results, subsample
 from nextpoint.engine.models.surrogates import fit_gp
 from nextpoint.space import Space
@@ -71,7 +72,7 @@ class Failures:
         evidence[PATTERNS["random"]] += _rarity(len(succeeded), len(failed))
         self.pattern = max(evidence, key=evidence.__getitem__)
         _, sites, variances = classifiers[self.pattern]
-        kernel = scaled(MixedKernel("matern52", (1,) * space.width), OUTPUTSCALE)
+        kernel = scaled(MixedKernel("matern52", Layout((1,) * space.width)), OUTPUTSCALE)
         kernel.outputscale = self.pattern.variance
         kernel.base_kernel.base_kernel.lengthscale = torch.tensor(self.pattern.lengthscale * diagonal)
         self.model = ClosedFormGP(x, sites, RowNoise.exactly(variances), covar_module=kernel, mean_module=ZeroMean())

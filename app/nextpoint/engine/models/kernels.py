@@ -13,6 +13,7 @@ from torch import Tensor
 
 from nextpoint.engine.models.priors import (
     LENGTHSCALE,
+    Layout,
     LogNormal,
     LogScale,
     declare,
@@ -67,26 +68,18 @@ class MixedKernel(Kernel):
     """
 
     def __init__(
-        self,
-        name: KernelName,
-        widths: tuple[int, ...],
-        mixed: Mask | None = None,
-        groups: np.ndarray | None = None,
-        descriptors: tuple[int, ...] = (),
+        self, name: KernelName, layout: Layout, mixed: Mask | None = None, groups: np.ndarray | None = None
     ) -> None:
-        """`widths` has each parameter's number of lengthscales, and `descriptors` how many of those are descriptors'.
-
-        `groups` has each column's lengthscale, where they share.
-        """
+        """`groups` has each column's lengthscale, where they share."""
         super().__init__()
-        self.name, width = name, sum(widths) if groups is None else len(groups)
+        self.name, width = name, sum(layout.widths) if groups is None else len(groups)
         bounds = log_scale(LENGTHSCALE.low, LENGTHSCALE.high) if groups is None else TiedLengthscales(groups)
         if name == "se":
             self.base_kernel = RBFKernel(ard_num_dims=width, lengthscale_constraint=bounds)
         else:
             nu = 1.5 if name == "matern32" else 2.5
             self.base_kernel = MaternKernel(nu, ard_num_dims=width, lengthscale_constraint=bounds)
-        prior = lengthscale_prior(widths, descriptors)
+        prior = lengthscale_prior(layout)
         self.base_kernel.raw_lengthscale = torch.nn.Parameter(prior.mean[None].clone())
         self.base_kernel.register_prior("lengthscale_prior", prior, "raw_lengthscale")
         self.pairs: Mask | None = None

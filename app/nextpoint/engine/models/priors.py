@@ -29,7 +29,20 @@ LENGTHSCALE = LogNormal(0.6, 0.8, 0.005, 100.0)
 # Lengthscales stray from their median together, then by parameter (the spread above), then by choice.
 SHARED_SPREAD = 0.7
 CHOICE_SPREAD, DESCRIPTOR_SPREAD = 0.5, 0.8
-CHOICE_LENGTHSCALE, DESCRIBED_LENGTHSCALE = 3.5, 3.5
+CHOICE_LENGTHSCALE = 3.5
+# A fidelity is declared because its cheap results are like the dear ones.
+FIDELITY_STRETCH = 3.0
+
+
+class Layout(NamedTuple):
+    """What a kernel's lengthscales belong to."""
+
+    widths: tuple[int, ...]
+    """How many each parameter has."""
+    descriptors: tuple[int, ...] = ()
+    """How many of each parameter's, at their end, are descriptors'."""
+    fidelity: int | None = None
+    """Which parameter is one."""
 
 
 class LogScale(Positive):
@@ -50,19 +63,20 @@ def normal_prior(mean: float | tuple[float, ...], spread: float) -> NormalPrior:
 
 
 @lru_cache(maxsize=16)
-def lengthscale_prior(widths: tuple[int, ...], descriptors: tuple[int, ...] = ()) -> MultivariateNormalPrior:
-    """On the log lengthscales of parameters that take these numbers of columns, the last so many being descriptors."""
+def lengthscale_prior(layout: Layout) -> MultivariateNormalPrior:
+    """On the log lengthscales."""
     assert LENGTHSCALE.spread
-    groups, shortening = [], np.clip(math.sqrt(len(widths) / MANY_PARAMETERS), 0.5, 1)
-    for width, described in zip_longest(widths, descriptors, fillvalue=0):
+    groups, count = [], len(layout.widths)
+    ordered = LENGTHSCALE.median * math.sqrt(count) * np.clip(math.sqrt(count / MANY_PARAMETERS), 0.5, 1)
+    for index, (width, described) in enumerate(zip_longest(layout.widths, layout.descriptors, fillvalue=0)):
         if width == 1:
-            groups.append((1, shortening * LENGTHSCALE.median * math.sqrt(len(widths)), 0.0))
+            groups.append((1, ordered * (FIDELITY_STRETCH if index == layout.fidelity else 1), 0.0))
         elif not described:
             groups.append((width, CHOICE_LENGTHSCALE, CHOICE_SPREAD))
         else:
             # A descriptor spans the unit range, so a dozen of them set choices as far apart as one-hot columns do.
-            groups.append((width - described, DESCRIBED_LENGTHSCALE, CHOICE_SPREAD))
-            groups.append((described, DESCRIBED_LENGTHSCALE * math.sqrt(min(described / 12, 1)), DESCRIPTOR_SPREAD))
+            groups.append((width - described, CHOICE_LENGTHSCALE, CHOICE_SPREAD))
+            groups.append((described, CHOICE_LENGTHSCALE * math.sqrt(min(described / 12, 1)), DESCRIPTOR_SPREAD))
     sizes, medians, spreads = map(np.array, zip(*groups, strict=True))
     owner = np.repeat(np.arange(len(sizes)), sizes)
     median, covariance = medians[owner], np.diag(spreads[owner] ** 2)

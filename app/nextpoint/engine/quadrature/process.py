@@ -15,7 +15,7 @@ from nextpoint.engine.models.kernels import MixedKernel, scaled
 from nextpoint.engine.models.likelihood import ClosedFormMarginalLogLikelihood
 from nextpoint.engine.models.noise import ResultNoise, RowNoise
 from nextpoint.engine.models.posteriors import moments
-from nextpoint.engine.models.priors import LogNormal, declare, normal_prior
+from nextpoint.engine.models.priors import Layout, LogNormal, declare, normal_prior
 from nextpoint.space.axes import Array
 
 # In standard deviations of the measure. The least sets how many nodes the kernel integrals may need.
@@ -53,7 +53,7 @@ def _size(data: Data) -> float:
 
 def _gp(data: Data, hyperparameters: Hyperparameters) -> ClosedFormGP:
     count, dimensions = data.t.shape
-    stationary = MixedKernel("se", (1,) * dimensions)
+    stationary = MixedKernel("se", Layout((1,) * dimensions))
     declare(stationary.base_kernel, "lengthscale", LENGTHSCALE, np.full((1, dimensions), math.log(LENGTHSCALE.median)))
     kernel = scaled(stationary, LogNormal(1.0, None, *(_size(data) * each for each in OUTPUTSCALES)))
     noise = ResultNoise(nugget=NUGGET._replace(median=hyperparameters.nugget), relative_to=kernel)
