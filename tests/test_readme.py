@@ -40,6 +40,18 @@ def test_the_definition_in_the_tuning_page_is_accepted(server, name):
     assert server.http.post("/v1/experiments", json=json.loads(definition) | {"name": name}).status_code == 201
 
 
+def test_the_first_trial_of_the_tuning_page_is_at_its_guess(server, name):
+    (text,) = snippets("docs/tuning.md", "yaml")
+    assert server.http.post("/v1/experiments", json=YAML(typ="safe").load(text) | {"name": name}).status_code == 201
+    (trial,) = server.http.post(f"/v1/experiments/{name}/ask", json={}).json()["trials"]
+    assert trial["parameters"]["lr"] == 0.001
+
+
+def test_the_readme_links_every_page():
+    linked = set(re.findall(r"\]\((docs/[^)#]*\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {str(page.relative_to(ROOT)) for page in PAGES[1:]}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
@@ -64,6 +76,7 @@ def test_the_loaded_model_suggests_two_points(server, name):
     assert printed[1][:, 0].tolist() == pytest.approx(list(map(bowl, printed[0])), abs=0.5)
 
 
-def test_the_definition_with_every_feature_is_accepted(server, name):
-    (text,) = snippets("docs/combinations.md", "yaml")
+@pytest.mark.parametrize("page", ["combinations", "objectives", "quadrature", "cli"])
+def test_the_definition_file_is_accepted(server, name, page):
+    (text,) = snippets(f"docs/{page}.md", "yaml")
     assert server.http.post("/v1/experiments", json=YAML(typ="safe").load(text) | {"name": name}).status_code == 201
