@@ -43,7 +43,12 @@ async def _once(
     request: Request,
     key: Annotated[
         str | None,
-        Header(alias="Idempotency-Key", max_length=256, description="A retry with the same key gets the first reply."),
+        Header(
+            alias="Idempotency-Key",
+            max_length=256,
+            description="A retry with the same key gets the first reply, marked `Idempotency-Replayed`. A key belongs "
+            "to one token and path for seven days, and with another body gets 422. A refusal does not use it up.",
+        ),
     ] = None,
 ) -> Once | None:
     if not key:

@@ -34,8 +34,9 @@ class ModelSettings(Input):
     """A built-in one, or one from a package that is installed on the server."""
     kernel: KernelKind = "auto"
     hyperparameters: Literal["auto", "map", "slice"] = "auto"
+    """`map` takes the most probable values. `slice` averages predictions and acquisitions over several draws."""
     dimensions: Annotated[int, Field(strict=True, ge=1, le=limits.PARAMETERS), WHOLE] | None = None
-    """For `embedding`: the size of the subspace."""
+    """For `embedding`: the size of the subspace. Left out, it starts at 8 and doubles at 64 results, 128, and so on."""
 
 
 class AcquisitionSettings(Input):

@@ -30,7 +30,11 @@ class Recommendation(Reply):
 
 
 class Advice(Reply):
-    """Whether more trials are worth it. It ends nothing by itself."""
+    """Whether more trials are worth it. It ends nothing by itself, and needs 10 trials and 3 for each parameter.
+
+    Without an `evaluation_price`, a trial must promise 0.1% of the way from the median result to the best, or 0.01% of
+    the hypervolume.
+    """
 
     stop: bool
     reason: str

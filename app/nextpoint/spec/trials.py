@@ -266,11 +266,15 @@ class Best(Freshness):
     observed: Trial | None
     """The best feasible result at the target fidelity; with several objectives, the best on the first."""
     recommended: Recommendation | None
-    """The model's choice, which under noise is often the better one."""
+    """The model's choice, which under noise is often the better one.
+
+    With several objectives, the tried point that it expects to dominate the most volume alone.
+    """
     pareto: list[Trial]
+    """The feasible trials that no other dominates by their told values, best first on the first objective."""
     hypervolume: float | None = None
-    """Of the Pareto front, with several objectives."""
+    """Of the Pareto front, with several objectives. It is estimated once trials^(objectives - 2) exceeds 10^9."""
     reference: dict[str, float] | None = None
-    """The point that the hypervolume is measured from."""
+    """Where the hypervolume starts: each `threshold`, or else a tenth of the front's extent beyond its worst value."""
     detail: str | None = None
     """Why `observed` or `recommended` is null."""

@@ -53,6 +53,7 @@ class BootstrapRequest(Input):
     prior: Prior | None = None
     """For `map`, and for the credible interval."""
     interval: Literal["percentile", "bca"] = "percentile"
+    """The acceleration of `bca` comes from the family when `parametric`, and otherwise from a jackknife."""
     resamples: Annotated[int, Field(strict=True, ge=2, le=limits.RESAMPLES), WHOLE] = 2000
     level: Probability = 0.95
     seed: Natural = 0
@@ -98,7 +99,10 @@ class BootstrapEstimate(Interval):
 
 
 class Credible(Interval):
-    """The equal-tailed interval of the conjugate posterior."""
+    """The equal-tailed interval of the conjugate posterior. A family with none for its mean is taken as normal.
+
+    Without a `prior`: the uniform one for a proportion, Jeffreys's for a rate, and for a normal the t interval.
+    """
 
     posterior: str
 
