@@ -17,7 +17,7 @@ MOST_BARS = 15
 def importance(story: Story, options: ChartOptions, found: Importance) -> alt.TopLevelMixin:
     metric = parts.objective_named(story.definition, options.metric).name
     shares = dict(list(found.importance[metric].items())[:MOST_BARS])
-    rows = []
+    rows: list[parts.Row] = []
     for row, (name, share) in enumerate(shares.items()):
         main, total = found.main_effects[metric][name], found.total_effects[metric][name]
         lower, upper = found.intervals[metric][name]

@@ -13,13 +13,13 @@ from torch import Tensor
 from nextpoint.engine.acquisition.building import ELIGIBILITY, Utility, cautious_value, likely_rows, weighted
 from nextpoint.engine.acquisition.context import PROMISING, Context
 from nextpoint.engine.acquisition.hypervolume import LogHypervolumeImprovement
-from nextpoint.engine.analysis.rationale import Proposal
 from nextpoint.engine.models.posteriors import moments
 from nextpoint.engine.optim.search import (
     BRIEF,
     SHORTLIST,
     Box,
     Effort,
+    Proposal,
     Ranking,
     evaluate,
     libraries,

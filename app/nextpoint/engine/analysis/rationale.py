@@ -2,30 +2,19 @@
 
 import math
 from collections.abc import Sequence, Set
-from typing import NamedTuple
 
 import numpy as np
-from botorch.acquisition import AcquisitionFunction
 
-from nextpoint.engine.optim.search import Box, evaluate
+from nextpoint.engine.optim.search import Box, Proposal, evaluate
 from nextpoint.space import Space
 from nextpoint.space.axes import Array, Axis
 from nextpoint.spec.base import Point, Value
 from nextpoint.spec.charts import MOST_SLICES
-from nextpoint.spec.rationale import Line, Rationale, Search
+from nextpoint.spec.rationale import Line, Rationale
 
 # Every suggestion pays for these rows, in time and in storage.
 ROWS, STEPS = 126, (11, 41)
 MOST_PENDING = 8
-
-
-class Proposal(NamedTuple):
-    rows: Array
-    """Legal rows, in the order in which to take them."""
-    search: Search
-    acquisition: AcquisitionFunction | None = None
-    """Given when the first row maximises it."""
-    box: Box | None = None
 
 
 def rationale(

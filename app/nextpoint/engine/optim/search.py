@@ -12,6 +12,7 @@ from nextpoint.engine.optim.ascent import ascend
 from nextpoint.engine.optim.screening import screened
 from nextpoint.space import Space
 from nextpoint.space.axes import Array, Described, Mask, OneHot
+from nextpoint.spec.rationale import Search
 
 # A grid with more values than this is climbed as if continuous before its neighbours are searched.
 FINE_GRID = 12
@@ -64,6 +65,17 @@ class Ranking(NamedTuple):
     def drawn(self, rng: np.random.Generator) -> Array:
         """The rows, drawn without replacement in proportion to the exponential of their values."""
         return self.rows[np.argsort(-self.values - rng.gumbel(size=len(self.values)), kind="stable")]
+
+
+class Proposal(NamedTuple):
+    """What the search for one suggestion came to, and how."""
+
+    rows: Array
+    """Legal rows, in the order in which to take them."""
+    search: Search
+    acquisition: AcquisitionFunction | None = None
+    """Given when the first row maximises it."""
+    box: Box | None = None
 
 
 @torch.no_grad()
