@@ -17,6 +17,8 @@ from nextpoint.spec.exclusions import AtMost
 TOLERANCE = 1e-12
 # Projections land this far inside an inequality, so that the user's own sum meets it too.
 MARGIN = 1e-14
+# A projection spreads what is missing over every part of a mixture. A share below this is none: nobody could weigh it.
+TRACE = 1e-6
 SWEEPS = 40
 # A projection frees its variables again this often, in case two constraints have pinned the wrong ones.
 RELEASE_EVERY = 10
@@ -56,6 +58,8 @@ class Polytope:
         self._lows = weights * self.low * (signs / size)[:, None]
         self._named = np.array([[axis.parameter.name in rule.weights for axis in axes] for rule in rules])
         self._offsets = np.abs(weights) @ np.abs(self.low) / size + np.abs(self._bounds)
+        counted = np.isin(names, [name for rule in at_most for name in rule.parameters])
+        self._ingredients = self.free & ~self.discrete & (self.low == 0) & (counted | self._named[self.equal].any(0))
 
     def active(self, rows: Array) -> Mask:
         """Rows by axes."""
@@ -79,7 +83,9 @@ class Polytope:
         return rows
 
     def holds(self, rows: Array) -> Mask:
-        shares, active = self.shares(rows), self.active(rows)
+        return self._met(self.shares(rows), self.active(rows))
+
+    def _met(self, shares: Array, active: Mask) -> Mask:
         excess = shares @ self.matrix.T - self.bounds(active)
         met = (np.where(self.equal, np.abs(excess), excess) <= TOLERANCE * self._terms(shares)).all(axis=1)
         for members, most in self.limits:
@@ -135,6 +141,10 @@ class Polytope:
             shares[:, index] = (axis.numbers(on_grid) - self.low[index]) / self.span[index] * active[:, index]
             mobility[:, index] = 0
             shares = self._project(shares, mobility, bounds)
+        absent = self._ingredients & (shares < TRACE)
+        if len(traced := np.flatnonzero((absent & (shares > 0)).any(axis=1))):
+            clean = self._project((shares * ~absent)[traced], (mobility * ~absent)[traced], bounds[traced])
+            shares[traced] = np.where(self._met(clean, active[traced])[:, None], clean, shares[traced])
         return self.placed(rows, shares)
 
     def scattered(self, rows: Array, movable: Mask, rng: np.random.Generator) -> Array:
@@ -177,15 +187,18 @@ class Polytope:
         """An active-set projection of every row at once (Michelot's algorithm when there is one constraint)."""
         shares = shares.copy()
         binding = np.zeros(bounds.shape, dtype=bool)
-        moving = mobility.copy()
+        moving, movable = mobility.copy(), mobility @ np.abs(self.matrix.T) > 0
+        released = np.full(shares.shape, np.nan)
         for sweep in range(SWEEPS):
             margin = MARGIN * self._terms(shares)
             excess = shares @ self.matrix.T - bounds
             broken = np.where(self.equal, np.abs(excess) > margin, excess > -margin / 2)
             excess += 2 * margin * ~self.equal
             if sweep % RELEASE_EVERY == 0:
+                # A row that is back where the last release found it would only go round again.
+                changed, released = (shares != released).any(axis=1, keepdims=True), shares.copy()
                 binding[:], moving[:] = self.equal, mobility
-            open_rows = np.flatnonzero((broken & (mobility @ np.abs(self.matrix.T) > 0)).any(axis=1))
+            open_rows = np.flatnonzero((broken & movable & changed).any(axis=1))
             if not len(open_rows):
                 break
             binding |= broken
