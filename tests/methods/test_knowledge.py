@@ -8,9 +8,11 @@ import torch
 from scipy.stats import kstest
 
 from benchmarks.race.methods.ablations import with_weights
+from nextpoint.engine import jobs
 from nextpoint.engine.acquisition.guesses import LogGuessPrior
 from nextpoint.space import Space
 from nextpoint.spec.definition import Definition
+from nextpoint.spec.work import Demand
 from tests.api.calls import Calls, X, Y, checked
 from tests.engine.driver import Study, floats
 
@@ -61,6 +63,15 @@ def test_guesses_that_break_a_constraint_are_moved_inside():
     rule = {"weights": {"x": 1, "y": 1}, "op": "<=", "bound": 1}
     (first,) = Study([X | {"guess": 1}, Y | {"guess": 1}], parameter_constraints=[rule]).ask()
     assert first == pytest.approx({"x": 0.5, "y": 0.5})
+
+
+@pytest.mark.parametrize("earlier", [[], [{"x0": 1.0, "x1": 0.0, "x2": 0.0}]])
+def test_a_guessed_part_of_a_mixture_is_tried_once_even_after_other_points(earlier):
+    first, *others = floats(3)
+    rule = {"weights": {"x0": 1, "x1": 1, "x2": 1}, "op": "==", "bound": 1}
+    study = Study([first | {"guess": 0.3}, *others], parameter_constraints=[rule])
+    study.history.pending.extend(earlier)
+    assert [point["x0"] == 0.3 for point in study.ask(3)] == [True, False, False]
 
 
 def test_the_guesses_prior_peaks_at_them_and_has_the_right_gradient():
@@ -122,6 +133,12 @@ def test_a_grid_of_floats_goes_from_coarse_to_fine():
     for count, values in [(9, [-2, 0, 2]), (16, [-2, -1, 0, 1, 2])]:
         study.ask(count)
         assert {tuple(point.values()) for point in study.history.pending} == set(itertools.product(values, values))
+
+
+def test_a_shared_value_lies_on_the_grid():
+    (made,) = jobs.suggest(Study([X, Y], acquisition={"kind": "grid"}).snapshot, [Demand(3, shared=("y",))]).suggestions
+    assert sorted(each.parameters["x"] for each in made) == [-2, 0, 2]
+    assert {each.parameters["y"] for each in made} in ({-2}, {0}, {2})
 
 
 def test_random_search_stays_uniform_whatever_the_results_and_they_can_be_read(server):

@@ -25,7 +25,7 @@ def grid_rows(space: Space) -> Iterator[Array]:
     So a search that ends early has still covered the space. Each grid repeats the rows of the one before.
     """
     for rows in islice(_chunks(space), MOST_CHUNKS):
-        yield from rows[space.contains(rows)]
+        yield from space.within_rules(rows)
 
 
 def _chunks(space: Space) -> Iterator[Array]:

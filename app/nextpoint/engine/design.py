@@ -57,9 +57,22 @@ def design_rows(models: Models, space: Space, taken: list[Point], *, last_trial:
     rows = embedding.lifted(rows, space) if embedding else rows
     if index < models.method.design.related_best and (guides := models.guides):
         rows = np.vstack([guides[index % len(guides)].first_rows(space, space.encode(taken)), rows])
-    if index == 0 and "guesses" in models.method.weights:
-        rows = np.vstack([space.legal(guessed(space).snapped(rows)), rows])
+    if "guesses" in models.method.weights:
+        rows = np.vstack([_at_guesses(space, rows, taken, rng), rows])
     return rows
+
+
+def _at_guesses(space: Space, rows: Array, taken: list[Point], rng: np.random.Generator) -> Array:
+    """Until a trial has them: start points, old results and fallbacks may come before the design.
+
+    Guesses that break a rule give way to the nearest legal point, in the first trial only.
+    """
+    held = guessed(space)
+    guesses = {name: value for name, value in held.fixed.items() if name not in space.fixed}
+    if any(all(point.get(name, value) == value for name, value in guesses.items()) for point in taken):
+        return rows[:0]
+    nearest = rows[:0] if taken else space.legal(held.snapped(rows))
+    return np.vstack([held.legal(rows), held.sample(16, rng), nearest])
 
 
 def _sobol_row(space: Space, index: int) -> Array:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -73,7 +74,10 @@ class _Batch:
         return served
 
     def from_baseline(self, demand: Demand) -> list[Suggestion]:
-        demand = settled(self._models.definition, self.taken, demand)
+        if demand.shared:
+            first = self.from_baseline(replace(demand, count=1, shared=()))
+            rest = replace(demand, count=demand.count - 1)
+            return first and first + self.from_baseline(rest.sharing(first[0].parameters))
         space, served = self._models.target.holding(demand.fixed), list[Suggestion]()
         grid = baselines.grid_rows(space) if self._models.method.design.kind == "grid" else None
         while len(served) < demand.count:

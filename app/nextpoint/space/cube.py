@@ -125,6 +125,10 @@ class Space:
     def _without_forbidden(self, rows: Array) -> Array:
         return rows[self._permitted(rows)] if self._forbidden else rows
 
+    def within_rules(self, rows: Array) -> Array:
+        """The legal ones among snapped rows."""
+        return self._without_forbidden(rows[self.polytope.holds(rows)] if self.polytope else rows)
+
     def snapped(self, rows: Array) -> Array:
         """The rows inside the cube, on the grids, with held and inactive values set. Constraints are not looked at."""
         rows = np.clip(rows, 0, 1)
@@ -143,7 +147,7 @@ class Space:
     def legal(self, rows: Array) -> Array:
         """Legal rows near these. Rows that cannot be made to meet the constraints are dropped."""
         if not self.polytope:
-            return self._without_forbidden(self.snapped(rows))
+            return self.within_rules(self.snapped(rows))
         rows = np.clip(rows, 0, 1)
         for name, block in self._held.items():
             rows[:, self.axes[name].columns] = block
@@ -151,7 +155,7 @@ class Space:
         if self.switches and (broken := ~self.polytope.holds(rows)).any():
             # The repair may have moved a switch, and so changed the sums.
             rows[broken] = self.snapped(self.polytope.repaired(rows[broken]))
-        return self._without_forbidden(rows[self.polytope.holds(rows)])
+        return self.within_rules(rows)
 
     def contains(self, rows: Array) -> Mask:
         """Which rows are legal as they are."""
@@ -196,8 +200,7 @@ class Space:
             remaining, indices = np.divmod(remaining, axis.size or 1)
             rows[:, axis.columns] = axis.from_indices(indices)
         rows = self.snapped(rows)
-        rows = np.unique(rows, axis=0) if self._conditions else rows
-        return self._without_forbidden(rows[self.polytope.holds(rows)] if self.polytope else rows)
+        return self.within_rules(np.unique(rows, axis=0) if self._conditions else rows)
 
     def neighbours(self, rows: Array, rng: np.random.Generator) -> Array:
         """Legal rows that differ from one of these in a discrete value or an ingredient, and as constraints need."""
