@@ -85,7 +85,8 @@ class Trial(Reply):
     """Each names a result that is far from what the model expected."""
 
     def __repr__(self) -> str:
-        return f"Trial(id={self.id}, state={self.state!r}, parameters={self.parameters}, values={self.values})"
+        told = f"values={self.values}" + (f", warnings={self.warnings}" if self.warnings else "")
+        return f"Trial(id={self.id}, state={self.state!r}, parameters={self.parameters}, {told})"
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -136,14 +137,11 @@ class Trial(Reply):
             body |= results.outcome(self._link, result)
             if "value" in body or "values" in body:
                 body |= given(sem=results.standard_errors(self._link, sem), censored=censored)
-            told = self._finish(body, query={"outside": outside})
+            return self._finish(body, query={"outside": outside})
         except NextpointError as error:
             if result is not None:
                 error.add_note(f"The result of trial {self.id} was {result}")
             raise
-        for warning in told.warnings or ():
-            log.warning("%s", warning)
-        return told
 
     def fail(self, reason: str | None = None) -> Trial:
         """The parameters are bad, and the model learns that."""

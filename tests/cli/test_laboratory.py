@@ -31,6 +31,7 @@ def test_the_campaign_goes_from_a_sheet_to_a_recommendation(nextpoint):
     told = nextpoint("tell", "coupling", last, "yield=>99", "purity=null", "--json").json
     assert (told["values"], told["censored"], told["unmeasured"]) == ({"yield": 99}, {"yield": "above"}, ["purity"])
     assert "yield=<1" in nextpoint("correct", "coupling", last, "yield=<1").out
+    assert "is far from" in nextpoint("correct", "coupling", last, "purity=0.9").err
 
 
 def test_candidates_come_from_a_file(nextpoint, create):

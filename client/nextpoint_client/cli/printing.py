@@ -22,6 +22,8 @@ def print_trial(trial: Trial, as_json: bool) -> None:
         print_json(trial.raw)
     else:
         click.echo(f"trial {trial.id} {trial.state} {shown(_readings(trial) or trial.reason)}".rstrip())
+    for warning in trial.warnings or ():
+        note(warning)
 
 
 def _readings(trial: Trial) -> dict[str, Any]:
