@@ -35,16 +35,18 @@ def upload(calls, content, status=200, parameter="molecule"):
 def test_the_best_allowed_candidate_is_found_in_forty_trials(others):
     first, second = (LIBRARY["values"][index] for index in np.argsort(LOSSES)[:2])
     study = Study([LIBRARY, *others], forbidden=[{"molecule": [first]}])
-    for _ in range(5):
+    tried = []
+    while second not in tried:
+        assert len(tried) < 40
         for point in study.ask(8):
             study.tell(point, loss(point))
-    assert second in [trial.parameters["molecule"] for trial in study.history.completed]
+            tried.append(point["molecule"])
 
 
 def test_a_table_becomes_a_library_that_is_stored_once_beside_the_experiment(each_server):
     calls = Calls(each_server, [PLACEHOLDER, X])
-    rows = [f"C{'C' * (index % 5)},m{index},{a},{b},{c}," for index, (a, b, c) in enumerate(TABLE.tolist())]
-    reply = upload(calls, "\n".join(["smiles,Molecule,a,b,c,value", *rows]))
+    rows = [f"{index},C{'C' * (index % 5)},m{index},{a},{b},{c}," for index, (a, b, c) in enumerate(TABLE.tolist())]
+    reply = upload(calls, "\n".join(["ID,smiles,Molecule,a,b,c,value", *rows]))
     assert (reply["count"], reply["descriptors"]) == (3_000, ["a", "b", "c"]) and "smiles" in str(reply["notices"])
     shown = calls.get()["parameters"]
     assert shown[0]["values"] == LIBRARY["values"] and "descriptors" not in shown[0]

@@ -57,8 +57,8 @@ def test_readings_past_a_limit_give_the_truncated_posterior(direction):
 
 def test_predictions_stay_inside_the_possible_range():
     def at_the_end(**objective):
-        study = along_a_line([10, 30, 50, 70, 90, 99], **objective)
-        return jobs.predict(study.snapshot, [{"x0": 1.3}, {"x0": -0.5}], 0.99)
+        study = along_a_line([1, 20, 40, 60, 80, 99], **objective)
+        return jobs.predict(study.snapshot, [{"x0": 1.3}, {"x0": -0.1}], 0.99)
 
     assert at_the_end()[0]["yield"].upper > 100 and at_the_end()[1]["yield"].mean < 0
     for found in at_the_end(low=0, high=100):
@@ -103,8 +103,8 @@ def test_a_target_is_hit_by_batches_that_do_not_copy_themselves():
 
 def test_a_target_combines_with_another_objective_and_a_constraint():
     limit = {"metric": "pH", "op": "<=", "bound": 8}
-    study = run(Study(floats(3), objectives=[YIELD, PH], outcome_constraints=[limit]), buffer, 6)
-    told = [trial.values for trial in study.history.completed]
+    study = Study(floats(3), objectives=[YIELD, PH], outcome_constraints=[limit])
+    told = (trial.values for _ in range(6) for trial in run(study, buffer, 1).history.completed)
     assert any(abs(each["pH"] - 7.4) < 0.05 and each["yield"] > 89 for each in told)
 
 

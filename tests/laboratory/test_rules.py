@@ -86,6 +86,24 @@ def test_the_search_finds_the_best_two_of_eight_ingredients(fields):
     assert study.values.min() < 0.025
 
 
+@pytest.mark.parametrize("rules", [{}, {"at_most": []}])
+def test_a_mixture_holds_no_traces_unless_it_needs_them(rules):
+    space = Space(Definition(name="m", **mixture(4, 3) | rules))
+    (row,) = space.legal(np.array([[0.6, 0.4 - 1e-8, 3e-9, 0]]))
+    assert row[2:].tolist() == [0, 0] and row.sum() == pytest.approx(1, abs=1e-12)
+    assert fill(space.definition, [], 1, {"x0": 1.0}) == [{"x0": 1, "x1": 0, "x2": 0, "x3": 0}]
+    assert len(space.holding({"x0": 1 - 1e-7}).legal(row[None])) == 1
+
+
+def test_a_rule_added_later_reaches_the_queue(server):
+    calls = Calls(server, [SOLVENT, BASE])
+    queue = calls.post("/queue", points=[{"solvent": "water", "base": "BuLi"}, {"base": "NaH"}])["queue"]
+    filled = queue[1]["parameters"]["solvent"]
+    calls.patch(forbidden=[{"solvent": ["water"], "base": ["BuLi"]}, {"solvent": [filled], "base": ["NaH"]}])
+    (left,) = calls.get("/queue")["queue"]
+    assert left["given"] == {"base": "NaH"} and left["parameters"]["solvent"] != filled
+
+
 def test_suggestions_and_fallbacks_use_up_exactly_the_allowed_combinations(server):
     calls = Calls(server, [SOLVENT, BASE], forbidden=FORBIDDEN)
     bad = {"solvent": "water", "base": "NaH"}

@@ -23,8 +23,10 @@ def read(
     notices = [] if table.find(parameter) else [f"The first column, {quoted(names.name)}, names the candidates."]
     others = [column for column in table.columns if column is not names]
     results = [column for column in others if fold(column.name) in map(fold, metrics)]
-    texts = [column for column in others if column not in results and not table.holds_numbers(column)]
-    for skipped, why in ((results, "are results, which an import of observations takes"), (texts, "hold no numbers")):
+    texts = [
+        each for each in others if each not in results and (fold(each.name) == "id" or not table.holds_numbers(each))
+    ]
+    for skipped, why in ((results, "are results, which an import of observations takes"), (texts, "are ids or text")):
         if skipped:
             notices.append(f"These columns were left out, as they {why}: {listed([each.name for each in skipped])}.")
     descriptors = {each.name: _numbers(table, each) for each in others if each not in results + texts}

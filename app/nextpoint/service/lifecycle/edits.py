@@ -1,5 +1,7 @@
 """Changing an experiment under way, so that its past results still count."""
 
+from contextlib import suppress
+
 from pydantic import ValidationError
 
 from nextpoint.errors import Invalid
@@ -75,8 +77,12 @@ def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: 
                 raise Invalid.at("integral", detail=f"does not suit trial {trial.id}: {error.detail}") from None
     for row in kept:
         _carry_over(row, new, past_values, "a queued point")
-        if row.retry_of is not None and not is_inside(new, row.parameters):
+        is_ruled_out = new.exclusion(row.parameters) and not old.exclusion(row.parameters)
+        if is_ruled_out or (row.retry_of is not None and not is_inside(new, row.parameters)):
             reserved.delete(row)
+            if row.given:
+                with suppress(Invalid):  # Unless the given values are themselves ruled out.
+                    queueing.add(tx, experiment, [((), row.given)], row.user_metadata)
     queueing.add_start(tx, experiment, old.start)
     experiment.exhausted = experiment.converged = False
     experiment.round_failures, experiment.round_error = 0, None
