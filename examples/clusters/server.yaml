@@ -20,7 +20,7 @@ spec:
       securityContext: {runAsNonRoot: true}
       containers:
         - name: server
-          image: registry.example.com/nextpoint:0.1.0
+          image: registry.example.com/nextpoint:0.2.0
           ports:
             - {name: http, containerPort: 8000}
           env:

@@ -84,6 +84,13 @@ def test_the_full_package_brings_the_client(request, with_torch, clone, source):
     assert Path(home.strip()).is_relative_to(with_torch.packages)
 
 
+@pytest.mark.parametrize("source", ["clone", "git"])
+def test_an_upgrade_from_the_first_release_keeps_the_command(with_torch, clone, source):
+    with_torch.install("--no-compile", f"git+{clone.as_uri()}@0b9cbdc")
+    with_torch.install("--no-compile", clone if source == "clone" else f"git+{clone.as_uri()}")
+    assert with_torch.run("nextpoint", "--version").split() != ["nextpoint", "0.1.0"]
+
+
 def test_the_full_wheel_alone_takes_no_other_package_of_the_clients_name(with_torch, wheels, tmp_path_factory):
     index = tmp_path_factory.mktemp("index")
     (light,) = wheels.glob("nextpoint_client-*")
