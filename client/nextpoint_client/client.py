@@ -98,7 +98,7 @@ class Client:
         parameters: Columns = None,
         **reading: str | None,
     ) -> ImportedTable:
-        """Creates an experiment with the results in a table: a file's path, its bytes, or a pandas DataFrame.
+        """Creates an experiment with the results in a table: a file's path, its bytes, a DataFrame or `cv_results_`.
 
         It may be your own, or the export of Optuna, scikit-learn, Ray Tune, W&B or Ax. `minimize`, `maximize` and
         `parameters` name columns, and are guessed when left out. `reading` takes `sheet`, `decimal` and `encoding`.

@@ -57,6 +57,8 @@ def sweep(
     fields: Any = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)
     fields = {"objectives": [{"direction": direction}], "tags": ["hydra"], **fields}
     with Client() as client:
+        # Hydra shows every library's INFO lines, and httpx writes one for each request.
+        logging.getLogger("httpx").addFilter(lambda record: client.transport.url not in record.getMessage())
         experiment = client.create_experiment(name or f"{job}-{uuid.uuid4().hex[:12]}", space.parameters, **fields)
         log.info("Sweeping as %s", experiment)
         failures = 0

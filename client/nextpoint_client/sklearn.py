@@ -25,6 +25,8 @@ with needing("scikit-learn", "sklearn"):
 
 Candidate = dict[str, Any]
 GRID = "grid"
+# The share of a uniform range that is left out at each end.
+MARGIN = 1e-9
 
 
 class NextpointSearchCV(RandomizedSearchCV):
@@ -71,6 +73,10 @@ class NextpointSearchCV(RandomizedSearchCV):
         self.client = client
         self.name = name
         self.settings = settings
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted search is saved and shared as a model, where the client's token has no place."""
+        return super().__getstate__() | ({"client": None} if hasattr(self, "cv_results_") else {})
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         space = _space(self.param_distributions)
@@ -165,11 +171,15 @@ def _add(space: Space, key: str, given: Any, where: dict[str, Any]) -> None:
     kind = getattr(getattr(given, "dist", None), "name", None)
     if isinstance(given, Mapping):
         space.add(key, **{**given, **where})
-    elif kind in ("uniform", "loguniform", "reciprocal", "randint"):
-        low, high = given.support()
+    elif kind == "uniform":
+        # A random draw never hits an end, so people write `C=uniform(0, 4)` although 0 is refused.
+        low, high = map(float, given.support())
+        least, most = map(float, given.ppf([MARGIN, 1 - MARGIN]))
+        space.add(key, lambda value: min(max(value, least), most), type="float", low=low, high=high, **where)
+    elif kind in ("loguniform", "reciprocal", "randint"):
         number = int if kind == "randint" else float
-        is_log = kind in ("loguniform", "reciprocal")
-        space.add(key, type=number.__name__, low=number(low), high=number(high), log=is_log, **where)
+        low, high = map(number, given.support())
+        space.add(key, type=number.__name__, low=low, high=high, log=number is float, **where)
     elif hasattr(given, "ppf"):
         number = int if hasattr(given, "pmf") else float
         space.add_quantile(key, lambda share: number(given.ppf(share)), **where)

@@ -39,8 +39,11 @@ class Space:
         choices: dict[Hashable, tuple[Any, Any]] = {}
         for index, (option, face) in enumerate(zip(options, options if shown is None else shown)):
             value = label(face)
-            if identity(value) in choices and isinstance(value, str) and not isinstance(face, str):
-                value = f"{value} {index}"  # Two lambdas, say.
+            if earlier := choices.get(identity(value)):
+                if isinstance(value, str) and not isinstance(face, str):
+                    value = f"{value} {index}"  # Two lambdas, say.
+                elif repr(earlier[0]) != repr(value):
+                    value = f"<{value}>"  # To the server 1.0 is 1, but as `max_features` it means all.
             choices.setdefault(identity(value), (value, option))
         pairs = list(choices.values())
         is_ordered = all(type(value) is int or isinstance(value, float) for value, _ in pairs)

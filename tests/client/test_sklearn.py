@@ -12,6 +12,8 @@ from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeRegressor
 
 from nextpoint.errors import Invalid
 from nextpoint_client.sklearn import NextpointSearchCV
@@ -67,6 +69,30 @@ def test_distributions_become_ranges_and_the_folds_error_is_told(client, name):
         assert candidate["ridge__tol"] == pytest.approx(-0.01 * np.log1p(-trial.parameters["ridge__tol quantile"]))
         scores = cross_val_score(pipeline.set_params(**candidate), *DATA, cv=4)
         assert (trial.values["score"], trial.sem["score"]) == pytest.approx((scores.mean(), stats.sem(scores)))
+
+
+def test_a_uniform_range_leaves_out_its_ends_as_a_random_draw_does():
+    search = NextpointSearchCV(SVR(), {"C": stats.uniform(0, 4)}, n_iter=1, cv=2, error_score="raise")
+    search.set_params(settings=RANDOM | {"start": [{"C": 0}]}).fit(*DATA)
+    assert 0 < search.best_params_["C"] < 1e-6
+
+
+def test_one_feature_is_not_all_and_a_saved_search_holds_no_client(client):
+    choices = {"max_features": [1, 1.0, 1]}
+    search = NextpointSearchCV(DecisionTreeRegressor(), choices, cv=2, client=client, settings=RANDOM)
+    assert pickle.loads(pickle.dumps(search)).client.transport.url == client.transport.url
+    saved = pickle.loads(pickle.dumps(search.fit(*DATA)))
+    assert sorted(repr(each["max_features"]) for each in saved.cv_results_["params"]) == ["1", "1.0"]
+    assert saved.client is None and search.client is client
+
+
+def test_a_searchs_results_are_imported_without_pandas(client, name):
+    grids = [{"kernel": ["linear"], "C": [1, 2]}, {"kernel": ["poly"], "C": [1], "degree": [2, 3]}]
+    results = GridSearchCV(SVR(), grids, cv=2).fit(*DATA).cv_results_
+    client.import_table(results, name)
+    trials = client.experiment(name).history()
+    assert [trial.parameters for trial in trials] == results["params"]
+    assert [trial.values["score"] for trial in trials] == results["mean_test_score"].tolist()
 
 
 def test_every_candidate_meets_the_same_shuffled_folds():

@@ -37,7 +37,7 @@ def sweep(client, tmp_path):
 
 def test_the_manuals_example(sweep, example, client, tmp_path):
     (command,) = re.findall(r"^python train.py (.*)", (ROOT / "docs/integrations.md").read_text(), re.MULTILINE)
-    sweep(example("hydra.main"), *shlex.split(command))
+    assert "HTTP Request" not in sweep(example("hydra.main"), *shlex.split(command))
     results = OmegaConf.load(tmp_path / "out/optimization_results.yaml")
     assert results.best_params == client.experiment(results.experiment).best().observed.parameters
     assert results.best_params.lr == pytest.approx(0.1, abs=0.03) and results.best_params.layers == 3
