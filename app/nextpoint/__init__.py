@@ -33,6 +33,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("client", "errors"):  # Programs write `except nextpoint.errors.NotFound` after `import nextpoint`.
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'nextpoint' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

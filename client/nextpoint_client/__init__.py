@@ -42,9 +42,13 @@ _HOMES = {
     "load_fit": "offline.fit",
     "read_definition": "definitions",
 }
+# As in `nextpoint_client.errors.NotFound`, with no import of the module.
+_MODULES = {*_HOMES.values(), "integrals", "link", "predictions", "progress", "replies", "results"}
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -30,6 +30,11 @@ def one(experiment, **asking):
     return trial
 
 
+def test_the_modules_need_no_import_of_their_own():
+    code = "import nextpoint; nextpoint.errors.NotFound; nextpoint.client.transport.Unreachable"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_the_import_loads_nothing_heavy():
     code = "import sys, nextpoint.cli; nextpoint.Client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
