@@ -114,6 +114,12 @@ def test_a_tools_numbers_tell_no_running_trial_and_a_repeat_adds_what_is_new(ser
     assert 'no column for "lr"' in upload(calls, "number,value,params_eta,state\n0,1,0.01,COMPLETE\n", 422)["detail"]
 
 
+def test_a_tools_table_may_be_pandas_json(server):
+    frame = pandas.DataFrame({"number": [0], "value": [2.0], "params_lr": [0.01], "state": ["COMPLETE"]})
+    (trial,) = upload(Calls(server, [LR]), frame.to_json())["trials"]
+    assert (trial["parameters"], trial["values"]) == ({"lr": 0.01}, {"value": 2})
+
+
 def test_a_sheet_that_only_resembles_an_export_is_read_as_ever(server):
     calls = Calls(server, [LR | {"name": "config/lr"}])
     calls.ask(count=2, wait=0)

@@ -55,6 +55,7 @@ def as_observations(content: bytes, definition: Definition) -> Observations | No
             raise
         return None
     columns = {"id", *definition.by_name} - {"observations"}
+    columns |= {prefix + name for prefix in ("params_", "param_", "config/") for name in definition.by_name}
     if isinstance(document, list) or (isinstance(document, dict) and document.keys() & columns):
         return None
     try:
