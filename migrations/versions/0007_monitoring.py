@@ -59,7 +59,7 @@ def upgrade() -> None:
         sa.Column("group_name", sa.Text()),
         sa.Column("answer", sa.LargeBinary()),
         sa.Column("expires_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("artifact_id", "row_id", name="pk_remembered_answers"),
+        sa.PrimaryKeyConstraint("artifact_id", "row_id", "version", name="pk_remembered_answers"),
         sa.ForeignKeyConstraint(
             ["artifact_id"], ["artifacts.id"], name="fk_remembered_answers_artifact_id", ondelete="CASCADE"
         ),

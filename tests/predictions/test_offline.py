@@ -53,6 +53,7 @@ def test_a_calibrator(api, rows, method):
         (CLASSES | WEIGHTS, {"conditional": "group"}, None),
         (CLASSES, {"abstain": True, "alpha": 0.5}, None),
         (BINARY, {}, None),
+        (BINARY | {"groups": [1, 2] * (ROWS // 2)}, {"conditional": "group"}, {"logits": [2], "groups": ["1.0"]}),
         (arrays(tagger(ROWS)) | EXTRAS, {"conditional": "group"}, None),
         (NUMBERS | WEIGHTS, {"score": "normalized"}, None),
         (NUMBERS, {"score": "cqr", "conditional": "group"}, {"lower": [2, 0], "upper": [1, 3], "groups": ["a", "new"]}),
@@ -81,6 +82,8 @@ def test_it_needs_nothing_but_numpy_and_says_what_is_wrong(api, tmp_path):
         (lambda: small.predict({"mean": [np.nan]}), "/mean"),
         (lambda: small.predict({"mean": [1], "ids": [1, 2]}), "differ in length"),
         (lambda: small.predict({"probabilities": [0.5]}), "`mean`"),
+        (lambda: small.predict({"mean": [1], "ids": 1}), "/ids"),
+        (lambda: small.predict({"mean": [1], "groups": [None]}), "/groups"),
         (lambda: small.apply({"mean": [1]}), "`predict`"),
         (lambda: load_fit(fit), "not the export"),
     ]:

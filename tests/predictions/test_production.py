@@ -58,6 +58,7 @@ def gauges(text, predictor):
 def test_any_alpha_comes_from_one_fit(api):
     fit = api.conformal(api.upload(RULER))
     assert [reach(api, fit, alpha=alpha) for alpha in (0.1, 0.05, 0.5, 0.001)] == [90, 95, 50, None]
+    assert "weights were not used" in api.predict(fit, {"mean": [0], "weights": [2]})["notices"][0]
     assert "/alpha" in api.predict(fit, {"mean": [0]}, 422, alpha=1)["detail"]
     upload, new = api.upload(arrays(classifier(300))), {"probabilities": classifier(50, seed=1).values.tolist()}
     usual, strict = (api.conformal(upload, score="raps", conditional="class", alpha=alpha) for alpha in (0.1, 0.03))
@@ -171,6 +172,35 @@ def test_versions_can_be_pinned_and_rolled_back(each_api, name):
     api.predict(first, {"mean": [0]}, 404)
     assert api.conformal(upload, name=name, alpha=0.3)["version"] == 1
     assert (reach(api, first), coverage(api, first)["rows"]) == (70, 0)
+
+
+def test_a_label_counts_once_for_each_version_that_answered(each_api, name):
+    api, upload = each_api, each_api.upload(RULER)
+    fit = api.conformal(upload, name=name, remember=True)
+    api.conformal(upload, 200, name, alpha=0.5, remember=True)
+    api.predict(fit, {"mean": [0], "ids": ["b"]})
+    for counts in (1, 0), (0, 1):
+        for version in 2, 1:
+            api.predict(fit, {"mean": [0], "ids": ["a"]}, version=version)
+        reply = observe(api, fit, {"ids": ["a"], "labels": [70]})
+        assert (reply["observed"], reply["repeated"]) == counts
+    api.conformal(upload, 200, name)
+    assert observe(api, fit, {"ids": ["b"], "labels": [70]})["observed"] == 1
+    assert observe(api, fit, {"mean": [0], "labels": [70]}, version=1)["version"] == 1
+    found = [coverage(api, fit, version=version) for version in (1, 2, 3)]
+    assert [(each["rows"], each["coverage"]) for each in found] == [(2, 1), (2, 0), (0, None)]
+
+
+def test_a_file_sorted_by_class_is_no_drift(api):
+    rows = {"labels": [0] * 900 + [1] * 100, "probabilities": np.linspace(0.01, 0.4, 1000).tolist()}
+    assert not observe(api, api.conformal(api.upload(rows)), rows)["alarm"]
+
+
+def test_appending_does_not_hide_a_calibrators_own_rows(api):
+    upload = api.upload(arrays(classifier(60)))
+    calibrator = api.calibrator(upload, method="label_smoothing")
+    api.post(f"predictions/{upload['name']}/rows", arrays(classifier(5, seed=1)))
+    assert "same rows" in api.conformal(upload, 422, calibrator=calibrator["name"])["detail"]
 
 
 def test_old_versions_give_way_except_the_one_that_was_in_use(api, server, name, monkeypatch):

@@ -56,6 +56,14 @@ def test_adaptation_keeps_up_with_errors_that_only_ever_grow():
     assert (total[history.COVERED] / 80_000, total[history.UNBOUNDED]) == (approx(0.9, abs=0.01), 0)
 
 
+def test_a_backlog_of_misses_does_not_blow_up_the_answers_once_labels_are_prompt():
+    random = np.random.default_rng(0)
+    deployed, backlog = Deployed(random.normal(size=1000), adapt=True), random.normal(0, 2.5, 5000)
+    deployed.observe(backlog, deployed.answer(backlog))
+    deployed.observe(random.normal(0, 2.5, 3000))
+    assert norm.ppf(0.95) < deployed.part.tracker.threshold(0.1) / 2.5 < 2 * norm.ppf(0.95)
+
+
 def learned(fitted, settings, *batches):
     fit, parts = predictor.fit(fitted, ConformalSettings(**settings)), {}
     for data in batches:

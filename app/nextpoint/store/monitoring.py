@@ -19,7 +19,7 @@ _DOUBLE_BYTES = 8
 _OF_PREDICTOR = _ANSWERS.c.artifact_id == bindparam("predictor")
 _WITH_IDS = _ANSWERS.c.row_id.in_(bindparam("ids"))
 _FIND = _ANSWERS.select().where(_OF_PREDICTOR, _WITH_IDS, _ANSWERS.c.expires_at > bindparam("now"))
-_SETTLE = _ANSWERS.update().where(_OF_PREDICTOR, _WITH_IDS).values(answer=None)
+_SETTLE = _ANSWERS.update().where(_OF_PREDICTOR, _WITH_IDS, _ANSWERS.c.version == bindparam("by")).values(answer=None)
 _TRIM = _ANSWERS.delete().where(_OF_PREDICTOR, _ANSWERS.c.serial <= bindparam("last"))
 _LAST_SERIAL = select(func.max(_ANSWERS.c.serial)).where(_OF_PREDICTOR).scalar_subquery()
 _OF_VERSION = _PARTS.c.version_id == bindparam("version")
@@ -29,30 +29,25 @@ _IS_KEPT = select(_LAST_SERIAL).where(_WITH_ID)
 _COUNT = _VERSIONS.update().where(_WITH_ID).values(observed=bindparam("rows"))
 
 
-def _upserts(table: Any, condition: Any = lambda _: None) -> dict[bool, Any]:
+def _upserts(table: Any, condition: Any = None) -> dict[bool, Any]:
     """By whether the database is PostgreSQL."""
     found = {}
     for insert in postgresql.insert(table), sqlite.insert(table):
         changes = {each.name: each for each in insert.excluded if each.name not in table.primary_key.columns}
         found[isinstance(insert, postgresql.Insert)] = insert.on_conflict_do_update(
-            index_elements=list(table.primary_key), set_=changes, where=condition(insert.excluded)
+            index_elements=list(table.primary_key), set_=changes, where=condition
         )
     return found
 
 
 _SAVE_PARTS = _upserts(_PARTS)
 # An id whose label has been counted stays so when the same version answers it again.
-_SAVE_ANSWERS = _upserts(
-    _ANSWERS,
-    lambda new: or_(
-        _ANSWERS.c.answer.is_not(None), _ANSWERS.c.version != new.version, _ANSWERS.c.expires_at <= bindparam("now")
-    ),
-)
+_SAVE_ANSWERS = _upserts(_ANSWERS, or_(_ANSWERS.c.answer.is_not(None), _ANSWERS.c.expires_at <= bindparam("now")))
 
 
-def find_answers(tx: Transaction, predictor_id: int, ids: Collection[str]) -> dict[str, Row[Any]]:
+def find_answers(tx: Transaction, predictor_id: int, ids: Collection[str]) -> list[Row[Any]]:
     scope = {"predictor": predictor_id, "now": tx.now}
-    return {row.row_id: row for some in _pieces(ids) for row in tx.link.execute(_FIND, scope | {"ids": some})}
+    return [row for some in _pieces(ids) for row in tx.link.execute(_FIND, scope | {"ids": some})]
 
 
 def keep_answers(
@@ -69,9 +64,9 @@ def keep_answers(
         tx.link.execute(_TRIM, {"predictor": predictor_id, "last": last + len(rows) - most})
 
 
-def settle_answers(tx: Transaction, predictor_id: int, ids: Collection[str]) -> None:
+def settle_answers(tx: Transaction, predictor_id: int, version: int, ids: Collection[str]) -> None:
     for some in _pieces(ids):
-        tx.link.execute(_SETTLE, {"predictor": predictor_id, "ids": some})
+        tx.link.execute(_SETTLE, {"predictor": predictor_id, "by": version, "ids": some})
 
 
 def forget_expired(tx: Transaction, most: int = 5_000) -> bool:

@@ -85,7 +85,7 @@ class PartRow(Base):
 
 
 class AnswerRow(Base):
-    """An id that a conformal predictor has answered, or has had a label for."""
+    """An id that a version of a conformal predictor has answered, or has had a label for."""
 
     __tablename__ = "remembered_answers"
     __table_args__ = (Index(None, "artifact_id", "serial"),)
@@ -93,7 +93,7 @@ class AnswerRow(Base):
     artifact_id: Mapped[int] = mapped_column(Id, ForeignKey("artifacts.id", ondelete="CASCADE"), primary_key=True)
     row_id: Mapped[str] = mapped_column(primary_key=True)
     serial: Mapped[int]
-    version: Mapped[int]
+    version: Mapped[int] = mapped_column(primary_key=True)
     group_name: Mapped[str | None]
     answer: Mapped[bytes | None] = mapped_column(LargeBinary)
     """Null once its label has been counted."""

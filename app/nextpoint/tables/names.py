@@ -1,21 +1,13 @@
 """When two spellings are one name."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
-_WRITTEN_AS_FLOAT = re.compile(r"[+-]?\d{1,15}([.,]0+|\.\d+[eE]\+?\d{1,2})")
+from nextpoint_client.offline import plain_label as plain_label
 
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\0", "").strip()
-
-
-def plain_label(text: str) -> str:
-    """`1` for `1.0` or `1.000e+00`, as tools write a whole number held in a float; anything else as it is."""
-    if _WRITTEN_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
-        return str(int(number))
-    return text
 
 
 def fold(text: str) -> str:

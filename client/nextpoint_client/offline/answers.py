@@ -45,6 +45,8 @@ def of_predictor(
     predictor: Predictor, data: Predictions, notices: list[str], alpha: float | None, p_values: bool
 ) -> Answer:
     """`data` has been through the predictor's calibrator, if it has one."""
+    if data.weights is not None and not predictor.settings.weighted:
+        notices = [*notices, "The weights were not used, since the fit's own rows had none. Upload those with theirs."]
     overall: dict[str, Any] = {
         "alpha": predictor.settings.alpha if alpha is None else alpha,
         "classes": data.classes,

@@ -62,6 +62,8 @@ class Fit:
             raise Invalid(f"{self.name} is a calibrator. Call `apply`.")
         if alpha is not None and not 1e-9 <= alpha < 1:
             raise Invalid.at("alpha", detail="must be at least 1e-9, and less than 1")
+        if seed is not None and seed < 0:
+            raise Invalid.at("seed", detail="may not be negative")
         return ConformalPredictions.parse(_whole(self.answer(self._read(rows), alpha, p_values, seed)))
 
     def answer(

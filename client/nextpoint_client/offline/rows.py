@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpoint_client.errors import Invalid
-from nextpoint_client.offline import MAGNITUDE
+from nextpoint_client.offline import MAGNITUDE, plain_label
 from nextpoint_client.offline.data import Classification, Predictions, Regression, sigmoid, two_columns
 
 EXACT_SUM = 1e-6
@@ -40,17 +41,17 @@ def read_arrays(fields: Mapping[str, Any], kind: str, classes: list[str] | None)
         if extras["weights"].min() < 0:
             raise Invalid.at("weights", detail="may not be negative")
     if "groups" in given:
-        names = _names(given["groups"])
+        names = _names("groups", given["groups"])
         places = {name: place for place, name in enumerate(sorted(set(names)))}
         extras |= {"group_names": list(places), "groups": np.array([places[name] for name in names], np.int32)}
-    ids = _listed(given["ids"]) if "ids" in given else None
+    ids = _listed("ids", given["ids"]) if "ids" in given else None
     columns = [*outputs.values(), ids, extras.get("weights"), extras.get("groups")]
     if len({len(column) for column in columns if column is not None}) > 1:
         raise Invalid("The arrays differ in length. Each needs one entry per row.")
     notices: list[str] = []
     if kind == "regression":
         return NewRows(_regression(outputs, extras, notices), ids, notices)
-    sent = _names(given["classes"]) if "classes" in given else classes
+    sent = _names("classes", given["classes"]) if "classes" in given else classes
     return NewRows(_classification(outputs, extras, kind, sent, classes, notices), ids, notices)
 
 
@@ -72,16 +73,19 @@ def crossing_notices(data: Regression) -> list[str]:
     return [f"In {data.crossed:,} rows `lower` exceeds `upper`; they are used swapped."] if data.crossed else []
 
 
-def _listed(values: Any) -> list[Any]:
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    if isinstance(listed, str) or not isinstance(listed, Iterable):
+        raise Invalid.at(name, detail="must be a list")
+    return list(listed)
 
 
-def _names(values: Any) -> list[str]:
+def _names(name: str, values: Any) -> list[str]:
     """As the server's reader spells them."""
-    return [
-        str(each).lower().removesuffix(".0") if isinstance(each, (bool, float)) else str(each).strip()
-        for each in _listed(values)
-    ]
+    listed = _listed(name, values)
+    if any(each is None or each == "" or (isinstance(each, float) and math.isnan(each)) for each in listed):
+        raise Invalid.at(name, detail="has a value that is missing or NaN")
+    return [plain_label(str(each).lower() if isinstance(each, bool) else str(each).strip()) for each in listed]
 
 
 def _numbers(name: str, values: Any, dimensions: int | None = None) -> np.ndarray:

@@ -158,7 +158,10 @@ class ConformalPredictors(_Fits[replies.ConformalPredictor]):
         return replies.ConformalEvaluation.parse(reply)
 
     def observe(self, name: str, rows: Rows, **columns: Any) -> replies.Observed:
-        """Sends labelled rows; or, if it was fitted with `remember`, `{"ids": ..., "labels": ...}` alone."""
+        """Sends labelled rows; or, if it was fitted with `remember`, `{"ids": ..., "labels": ...}` alone.
+
+        Whole rows that a pinned version answered need its `version=`.
+        """
         reply = self._call("POST", name, "observe", query=columns, keyed=True, **request_body(rows))
         return replies.Observed.parse(reply)
 

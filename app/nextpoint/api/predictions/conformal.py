@@ -21,7 +21,7 @@ from nextpoint.spec.predictions.conformal import (
     PredictOptions,
 )
 from nextpoint.spec.predictions.monitoring import CoverageOverTime, Observed
-from nextpoint.spec.predictions.uploads import LabelledOptions, OnUpload
+from nextpoint.spec.predictions.uploads import ObserveOptions, OnUpload
 from nextpoint.spec.predictions.versions import ConformalVersions
 
 router = new_router("conformal", "/v1/conformal", 429)
@@ -73,7 +73,7 @@ async def predict_conformal(name: PathName, request: Request, caller: Reader) ->
 )
 async def observe_conformal(
     name: PathName,
-    options: Annotated[LabelledOptions, Query()],
+    options: Annotated[ObserveOptions, Query()],
     service: TheService,
     _: Runner,
     body: WholeBody,

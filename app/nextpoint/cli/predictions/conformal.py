@@ -104,7 +104,7 @@ def evaluate(
 
 
 @app.command()
-@options.takes(columns=options.LABELLED)
+@options.takes(columns=options.PINNED | options.LABELLED)
 def observe(name: Name, file: File, columns: Given, as_json: AsJson = False, url: Url = None) -> None:
     """Send labelled rows; or, after a fit with --remember, ids and labels alone."""
     reply = connect(url).conformal.observe(name, options.source(file), **columns)

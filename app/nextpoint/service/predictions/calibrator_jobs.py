@@ -24,6 +24,7 @@ def fit(database_url: str, request: CalibratorRequest) -> Draft:
         fingerprint=upload.fingerprint,
         calibration=Calibration(method=fitted.method, parameters=fitted.parameters),
         calibration_error=calibration_error(fitted.after),
+        rows=len(data),
     )
     fields = {"predictions": source.model_dump(), "kind": data.kind, "rows": len(data)}
     return Draft(fitted.model_dump(mode="json") | fields, state.model_dump_json())

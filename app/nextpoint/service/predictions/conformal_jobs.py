@@ -24,7 +24,7 @@ from nextpoint.spec.predictions.conformal import (
 from nextpoint.tables.names import listed
 from nextpoint.uncertainty import calibrators
 from nextpoint.uncertainty.conformal import coverage, guarantees, predictor
-from nextpoint.uncertainty.conformal.predictor import suitable_score
+from nextpoint.uncertainty.fingerprint import fingerprint
 from nextpoint_client.offline.answers import unseen_groups
 from nextpoint_client.offline.data import Predictions, Regression
 from nextpoint_client.offline.predictor import EVERY_ROW
@@ -39,11 +39,12 @@ def fit(database_url: str, request: ConformalRequest, frozen: FitState | None, b
         if settings.score not in (None, "normalized"):
             raise Invalid.at("calibrator", detail="it scales `std`, which only the score `normalized` uses")
         settings.score = "normalized"
-    settings.score = suitable_score(data, settings.score)
+    settings.score = predictor.suitable_score(data, settings.score)
 
     calibration = None
     if frozen:
-        if frozen.fingerprint == upload.fingerprint:
+        is_longer = frozen.rows is not None and frozen.rows < len(data)
+        if frozen.fingerprint == (fingerprint(data.take(slice(frozen.rows))) if is_longer else upload.fingerprint):
             raise Invalid.at(
                 "calibrator",
                 detail="it was fitted on these same rows, which would void the guarantee; use another upload, "

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextpoint.errors import Invalid
 from nextpoint.service.predictions import fits, memory, parsing, parts
 from nextpoint.service.predictions.catalogue import CONFORMAL
 from nextpoint.service.predictions.fits import DOUBLES, StoredFit
@@ -19,7 +20,7 @@ from nextpoint.store import monitoring
 from nextpoint.store.database import Transaction
 from nextpoint.uncertainty.conformal import history
 from nextpoint.uncertainty.conformal.answered import Answered, record
-from nextpoint.uncertainty.conformal.monitor import ALL, Monitor, Part, parts_of
+from nextpoint.uncertainty.conformal.monitor import ALL, Monitor, Part, parts_of, turns
 from nextpoint.uncertainty.conformal.progress import rates
 from nextpoint_client.offline.data import Classification, Predictions
 
@@ -50,21 +51,31 @@ def read(source: Path | bytes, options: LabelledOptions, fit: StoredFit) -> Labe
 
 
 def observe(tx: Transaction, name: str, fit: StoredFit, labels: Labels) -> Observed:
-    """`fit` is the version that was in use when the labels were read."""
+    """The labels were read for `fit`. Each counts for every version whose answer to its id is remembered."""
     CONFORMAL.lock(tx, name)
     remembered = monitoring.find_answers(tx, fit.artifact_id, set(labels.keys) - {None})  # type: ignore[arg-type]
-    answering = _answering(tx, name, fit, {each.version for each in remembered.values() if each.answer})
+    if labels.answers is None and not remembered and not fit.state.settings.remember:
+        raise Invalid(
+            "None of the columns was taken for the model's outputs. "
+            "Send or name them; or fit with `remember`, so that ids and labels are enough."
+        )
+    answering = _answering(tx, name, fit, {each.version for each in remembered if each.answer})
+    waiting, counted = defaultdict(list), set()
+    for each in remembered:
+        if each.answer is None:
+            counted.add(each.row_id)
+        elif each.version in answering:
+            waiting[each.row_id].append(each)
     groups = memory.group_names(labels.truth)
-    counted: set[str | None] = {key for key, each in remembered.items() if each.answer is None}
     by_version: dict[int, list[tuple[int, bytes, str | None]]] = defaultdict(list)
-    settled, new_ids, unknown, repeated = [], [], [], 0
+    settled, new_ids, unknown, repeated = defaultdict(list), [], [], 0
     for place, key in enumerate(labels.keys):
-        if key is not None and key in counted:
+        if key in waiting:
+            for earlier in waiting.pop(key):
+                by_version[earlier.version].append((place, earlier.answer, earlier.group_name or groups[place]))
+                settled[earlier.version].append(earlier.row_id)
+        elif key is not None and key in counted:
             repeated += 1
-            continue
-        if key is not None and (earlier := remembered.get(key)) and earlier.version in answering:
-            by_version[earlier.version].append((place, earlier.answer, earlier.group_name or groups[place]))
-            settled.append(key)
         elif labels.answers is not None:
             by_version[fit.version].append((place, labels.answers[place].tobytes(), groups[place]))
             new_ids += [Kept(key, None, None)] if key is not None else []
@@ -72,22 +83,23 @@ def observe(tx: Transaction, name: str, fit: StoredFit, labels: Labels) -> Obser
             unknown.append(labels.ids[place])
             continue
         counted.add(key)
-    monitoring.settle_answers(tx, fit.artifact_id, settled)
+    for number, keys in settled.items():
+        monitoring.settle_answers(tx, fit.artifact_id, number, keys)
     if new_ids:
         memory.keep(tx, name, fit, new_ids)
 
     overall = {number: _learn(tx, answering[number], labels.truth, rows) for number, rows in by_version.items()}
     now = overall.get(fit.version) or parts.load(tx, fit, [ALL])[ALL]
     notices = labels.notices + [
-        f"{len(rows):,} labels are for answers of version {number}, and count towards that version's coverage."
+        f"{len(rows):,} of these labels went towards the coverage of version {number}, which had answered their ids."
         for number, rows in by_version.items()
         if number != fit.version
     ]
     if unknown:
-        notices.append(f"{len(unknown):,} ids have no remembered answer. Send their whole rows to have them counted.")
+        notices.append(f"No answer is remembered for {len(unknown):,} of these ids. Send their whole rows instead.")
     return Observed(
         version=fit.version,
-        observed=sum(map(len, by_version.values())),
+        observed=len(labels.keys) - repeated - len(unknown),
         repeated=repeated,
         dropped=labels.dropped,
         unknown=unknown,
@@ -111,6 +123,8 @@ def _answering(tx: Transaction, name: str, fit: StoredFit, numbers: set[int]) ->
 
 def _learn(tx: Transaction, fit: StoredFit, truth: Any, rows: list[tuple[int, bytes, str | None]]) -> Part:
     """Gives the part of all rows."""
+    if fit.state.classes and truth.truth.ndim == 1:
+        rows = [rows[each] for each in turns(truth.truth[[place for place, *_ in rows]]).tolist()]
     places, answers, groups = zip(*rows, strict=True)
     state, predictor = fit.state, fit.fitted.predictor
     assert predictor

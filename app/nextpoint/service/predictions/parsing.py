@@ -68,12 +68,11 @@ def read_more(source: Path | bytes, options: LabelledOptions, upload: Layout) ->
 def read_labels(source: Path | bytes, options: LabelledOptions, fit: FitState) -> tuple[NewRows, bool, int]:
     """Labelled rows; whether they have the model's outputs, or only ids; and how many were dropped."""
     table, choice = _like(source, options, fit, fit.columns, may_lack_outputs=True)
-    if not (is_whole := columns.has_outputs(choice)):
-        fault = f"Of {listed(table.names)}, none was taken for the model's outputs"
-        if "id" not in choice:
-            raise Invalid(f"{fault} or for the rows' ids. Name their columns, as with probabilities=, mean= or id=.")
-        if not fit.settings.remember:
-            raise Invalid(f"{fault}. Send or name them; or fit with `remember`, so that ids and labels are enough.")
+    if not (is_whole := columns.has_outputs(choice)) and "id" not in choice:
+        raise Invalid(
+            f"Of {listed(table.names)}, none was taken for the model's outputs or for the rows' ids. "
+            "Name their columns, as with probabilities=, mean= or id=."
+        )
     rows, numbers = Parser(table, _labelled(table, choice), drop=options.missing == "drop", fit=fit).rows()
     return rows, is_whole, len(table) - len(numbers)
 

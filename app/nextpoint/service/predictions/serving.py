@@ -11,14 +11,14 @@ from nextpoint.service.predictions.catalogue import CONFORMAL, Fits
 from nextpoint.service.predictions.running import SMALL_BYTES, Body, imported
 from nextpoint.spec.predictions.conformal import PredictOptions
 from nextpoint.spec.predictions.monitoring import CoverageOverTime, Observed
-from nextpoint.spec.predictions.uploads import ApplyOptions, LabelledOptions, RowOptions
+from nextpoint.spec.predictions.uploads import ApplyOptions, ObserveOptions, RowOptions
 
 # A larger fit's JSON would hold up the server while it is written.
 _SMALL_FIT_BYTES = 2**20
 
 
 async def answer(
-    service: Service, collection: Fits[Any], name: str, body: Body, options: ApplyOptions, *, may_write: bool = False
+    service: Service, collection: Fits[Any], name: str, body: Body, options: ApplyOptions, *, may_write: bool
 ) -> bytes | IO[bytes]:
     """Calibrates or predicts. A long reply comes as an open file, which is gone once it is closed."""
     with_scores = isinstance(options, PredictOptions) and (options.p_values or options.alpha is not None)
@@ -48,8 +48,8 @@ async def answer(
         return (folder / "reply").open("rb")
 
 
-async def observe(service: Service, name: str, body: bytes, options: LabelledOptions, once: Once | None) -> Observed:
-    fit, observing = await running.fit(service, CONFORMAL, name), await imported("observing")
+async def observe(service: Service, name: str, body: bytes, options: ObserveOptions, once: Once | None) -> Observed:
+    fit, observing = await running.fit(service, CONFORMAL, name, options.version), await imported("observing")
     if running.is_small(body):
         labels = await asyncio.to_thread(observing.read, body, options, fit)
     else:

@@ -42,6 +42,8 @@ class FitState(Layout):
     calibration: Calibration | None
     calibration_error: float = 0
     """A calibrator's, cross-validated."""
+    rows: int | None = None
+    """That a calibrator was fitted on. They are its upload's first, however many are appended."""
     settings: ConformalSettings = ConformalSettings()
     strata: dict[str, Threshold] = {}
     lengths: list[int] = []

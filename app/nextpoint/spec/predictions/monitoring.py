@@ -10,7 +10,7 @@ from nextpoint.spec.predictions.uploads import RowId
 
 class Observed(Reply):
     version: int
-    """The one in use, which `rows`, `coverage` and `alarm` are about."""
+    """The one in use, or the one that was pinned, which `rows`, `coverage` and `alarm` are about."""
     observed: int
     """Labels that were counted."""
     repeated: int

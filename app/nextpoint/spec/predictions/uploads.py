@@ -72,9 +72,16 @@ class StoreOptions(UploadOptions):
     """With false, a name that is taken gets 409."""
 
 
-class ApplyOptions(RowOptions):
+class FitOptions(RowOptions):
     version: int | None = Field(None, ge=1, le=general_limits.INTEGER)
     """Of the fit, in place of the one in use."""
+
+
+class ObserveOptions(LabelledOptions, FitOptions):
+    pass
+
+
+class ApplyOptions(FitOptions):
     predictions: Name | None = None
     """An upload whose rows to use, in place of a body."""
     format: Literal["json", "csv"] = "json"

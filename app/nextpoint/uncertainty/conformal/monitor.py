@@ -57,6 +57,13 @@ def parts_of(truth: Predictions) -> dict[Key, np.ndarray]:
     return parts
 
 
+def turns(labels: np.ndarray) -> np.ndarray:
+    """The order to learn from rows in. Sorted by class they are shuffled, since a hard class would pass for drift."""
+    runs = np.count_nonzero(np.diff(labels)) + 1
+    is_sorted = 1 < runs == len(np.unique(labels))
+    return np.random.default_rng(0).permutation(len(labels)) if is_sorted else np.arange(len(labels))
+
+
 @dataclass(frozen=True)
 class Monitor:
     fitted: Predictor

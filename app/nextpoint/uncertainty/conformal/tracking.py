@@ -22,6 +22,7 @@ REPAY_MISSES = 100
 REPAY_DELAYS = 2
 # A run of easy rows at most doubles the level, and is not saved up to excuse later misses.
 _LEAST_PRESSURE = -math.log(2)
+_MILD_PRESSURE = 1
 _DELAY_MEMORY = 500
 
 
@@ -64,7 +65,9 @@ class Tracker:
             if math.isnan(limit):
                 limit = tracked(ordered, alpha, self.pressure(alpha))
             used.append(limit)
-            self.delay += (late * self.rows - self.delay) / _DELAY_MEMORY
+            # Misses that piled up while labels were late keep their slower pace. The quick one would blow answers up.
+            if late * self.rows > self.delay or self.pressure(alpha) < _MILD_PRESSURE:
+                self.delay += (late * self.rows - self.delay) / _DELAY_MEMORY
             self.rows += 1
             if limit < math.inf:
                 excess = self.excess + (score > limit and not kept) - alpha
