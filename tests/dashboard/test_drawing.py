@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from nextpoint.charts import parts
 from nextpoint.charts.bundle import vega_bundle
 from nextpoint.charts.contour import contour
 from nextpoint.charts.parallel import parallel
@@ -228,3 +229,10 @@ def test_the_best_so_far_of_a_target_is_the_nearest():
     records = [record(*each) for each in enumerate([9.0, 6.0, 1.0, 7.5])]
     chart = specification(progress(story(records, objectives=[{"direction": "target", "target": 7.4}]), ChartOptions()))
     assert [row["y"] for row in rows_with(chart, "y", without="trial")] == [9, 6, 7.5, 7.5]
+
+
+def test_an_axis_of_many_choices_carries_only_the_names_that_it_shows():
+    ruler = Ruler.of_choices("molecule", (f"m{index}" for index in range(100_000)))
+    chart = parts.single([parts.marks([{"x": 7}]).mark_point().encode(x=ruler.x("x", 160))], "", "", 300)
+    assert len(str(specification(chart))) < 3_000
+    assert {"m0", "m10000", "m90000"} < set(ElementTree.fromstring(render(chart, "svg")).itertext())

@@ -131,9 +131,11 @@ class Ruler:
         return alt.Y(field, type="quantitative", scale=self.scale(reverse=reverse), axis=self._axis(most, axis))
 
     def _axis(self, most: float, options: dict[str, Any]) -> alt.Axis:
-        # JSON's strings are also Vega's, so a label cannot leave its quotes.
-        labels = f"{json.dumps(list(map(literal, self.labels)))}[datum.value]" if self.labels else NUMBER_LABEL
-        ticks = self.ticks(max(round(most), 3))
+        ticks, labels = self.ticks(max(round(most), 3)), NUMBER_LABEL
+        if self.labels:  # Only the ticks' own, since a library has 100,000.
+            names = [literal(self.label(tick)) for tick in ticks]
+            # JSON's strings are also Vega's, so a label cannot leave its quotes.
+            labels = f"{json.dumps(names)}[indexof({ticks}, datum.value)]"
         usual: dict[str, Any] = {
             "title": literal(short(self.title, 48)),
             "labelExpr": labels,
