@@ -47,6 +47,15 @@ def test_the_first_trial_of_the_tuning_page_is_at_its_guess(server, name):
     assert trial["parameters"]["lr"] == 0.001
 
 
+def test_the_curl_commands_of_the_serving_page_work(server, name):
+    rows = {"classes": ["cat", "dog"], "labels": ["cat", "dog"] * 10, "probabilities": [[0.7, 0.3], [0.4, 0.6]] * 10}
+    assert server.http.put(f"/v1/predictions/{name}", json=rows).status_code == 201
+    (commands,) = [each for each in snippets("docs/serving.md", "sh") if "curl" in each]
+    commands = commands.replace(":8000", f":{server.port}").replace("pets", name).replace("validation", name)
+    subprocess.run(["sh", "-ec", commands.replace("curl", "curl --silent --fail-with-body")], check=True)
+    assert server.http.get(f"/v1/conformal/{name}/coverage").json()["rows"] == 1
+
+
 def test_the_readme_links_every_page():
     linked = set(re.findall(r"\]\((docs/[^)#]*\.md)", (ROOT / "README.md").read_text()))
     assert linked == {str(page.relative_to(ROOT)) for page in PAGES[1:]}
