@@ -122,7 +122,7 @@ class Context:
 
     def add_pending(self, rows: Array) -> None:
         """Takes account of rows whose results are still to come."""
-        self.outcomes = {metric: self._expecting(metric, rows) for metric in self.outcomes}
+        self.outcomes = {metric: outcome.given_mean(rows) for metric, outcome in self.outcomes.items()}
         counted = self.models.space.contains(rows) & (self.chance(self.models.at_target(rows)) >= 0.5)
         if self.models.failures:
             counted &= self.models.failures.chance(rows) >= self._safe_chance
@@ -130,17 +130,6 @@ class Context:
         self.attained = np.vstack([self.attained, means])
         if "boxes" in vars(self):
             self.boxes = self.boxes.without(means, self.random())
-
-    def _expecting(self, metric: str, rows: Array) -> Outcome:
-        """Believed to hit a target, one running trial would leave the rest of its batch nothing to do but copy it.
-
-        So there the belief is drawn, and only halves the doubt. The batch then brackets the target.
-        """
-        outcome = self.outcomes[metric]
-        if all(each.name != metric or each.target is None for each in self.definition.objectives):
-            return outcome.given_mean(rows)
-        mean, variance = moments(outcome.model, rows)
-        return outcome.given(rows, self.random().normal(mean, np.sqrt(2 * variance)), variance)
 
     def promising(self) -> Array:
         """Rows near which the search should look. Before a feasible result, those that come nearest."""
