@@ -60,6 +60,8 @@ def naming(own, upload, calibrator, experiment):
         ("POST /v1/experiments", "related"): ("", {}, related),
         ("POST /v1/experiments:import", "name"): ("", {"name": experiment}, archive | {"definitions": [definition]}),
         ("POST /v1/experiments:import", "related"): ("", {}, archive | {"definitions": [related]}),
+        ("POST /v1/experiments:propose", "name"): ("", {"name": experiment}, None),
+        ("POST /v1/experiments:import-table", "name"): ("", {"name": experiment}, None),
         ("PATCH /v1/experiments/{name}", "related"): ("new", {}, {"related": [experiment]}),
         ("POST /v1/bootstrap", "predictions"): ("", {}, compared),
         (f"PUT {C}", "predictions"): ("made", {}, on_upload),

@@ -23,7 +23,7 @@ def routes(server):
 
 
 def status(server, method, path, headers):
-    filled = re.sub(r"\{\w+\}", "0", path)
+    filled = re.sub(r"\{\w+\}", "0", path) + "?name=0" * path.endswith((":propose", ":import-table"))
     return server.http.request(
         method, filled, headers=headers, json={"name": "0", "parameters": [X], "no": 1}
     ).status_code

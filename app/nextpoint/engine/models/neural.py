@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from nextpoint.engine.models.kernels import FeatureKernel
 from nextpoint.engine.models.outcome import Outcome, Training
 from nextpoint.engine.models.priors import LogNormal
-from nextpoint.engine.models.surrogates import RESTART_GROWTH, fit_gp, fixed_warp
+from nextpoint.engine.models.surrogates import RESTART_GROWTH, fit_gp, median_warp
 from nextpoint.space.axes import Array
 
 # The sizes that Snoek et al. settled on.
@@ -58,7 +58,7 @@ class Network(nn.Module):
 
 def fit_neural(training: Training) -> Outcome:
     # A network fits any warp equally well, so none can be learnt.
-    results, stored, warp = training.results, training.state, fixed_warp(training)
+    results, stored, warp = training.results, training.state, median_warp(training)
     training.random()
     network, weights, count = Network(training.space.width), None, stored.get("results", 0)
     with suppress(TypeError, ValueError):

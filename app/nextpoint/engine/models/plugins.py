@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from nextpoint.engine.models.outcome import Outcome, Training
-from nextpoint.engine.models.surrogates import fixed_warp
+from nextpoint.engine.models.surrogates import median_warp
 from nextpoint.spec import plugins
 
 # A told sem of 0 gives this latent variance, which is the least that GPyTorch accepts.
@@ -13,7 +13,7 @@ LEAST_NOISE = 1e-6
 
 def fit_plugin(training: Training) -> Outcome:
     """It keeps no state, so it is fitted afresh for each round and reading."""
-    results, warp = training.results, fixed_warp(training)
+    results, warp = training.results, median_warp(training)
     told = results.told_variance(warp)[:, None]
     training.random()
     model = plugins.load(plugins.SURROGATES, training.surrogate.kind)(

@@ -19,9 +19,9 @@ from nextpoint.engine.models.warp import Warp
 from nextpoint.space.axes import Array
 from nextpoint.spec.work import State
 
-SOFTNESS = LogNormal(0.4, 2.0, 0.01, 100.0)
-# Where a trend explains everything, the warp has to straighten.
-MOST_SOFTNESS, FIXED_SOFTNESS = 1e4, 1.0
+SOFTNESS = LogNormal(1.0, 2.0, 0.01, 100.0)
+# A trend carries the poor results' shape, so the warp may squeeze them more. If it explains all, the warp straightens.
+SOFTNESS_WITH_TREND = LogNormal(0.4, 2.0, 0.01, 1e4)
 # Hyperparameters are learnt from at most this many results. The model itself holds them all.
 LEARN_FROM = 400
 # `saas` has a member for each of these scales of its prior. The last has the usual prior, so that a parameter which
@@ -64,12 +64,12 @@ def fit_gp(training: Training) -> Outcome:
     return Outcome(results, warp, whole, states, described(training, models, warp), told_at)
 
 
-def fixed_warp(training: Training) -> Warp:
-    """A mild warp, for a model that cannot learn one."""
+def median_warp(training: Training) -> Warp:
+    """The warp at the median of its prior, for a model that cannot learn one."""
     results, linear = training.results, training.results.warp(training.sign)
     if not (training.warp and (gaps := linear.gaps(results.values)).any()):
         return linear
-    return results.warp(training.sign, FIXED_SOFTNESS + least_softness(gaps, results.scaled_sem(linear)))
+    return results.warp(training.sign, SOFTNESS.median + least_softness(gaps, results.scaled_sem(linear)))
 
 
 def _row_noise(training: Training, told: Array) -> RowNoise:
@@ -89,7 +89,7 @@ def _learn(
     kept = subsample(len(results), LEARN_FROM, *(least(each, LEARN_FROM // 4) for each in favoured))
     learnt, has_trend = None, "quadratic_trend" in training.surrogate.terms
     if warp is True and gaps.any():
-        learnt = LearntWarp(SOFTNESS._replace(high=MOST_SOFTNESS) if has_trend else SOFTNESS, least_softness(gaps, sem))
+        learnt = LearntWarp(SOFTNESS_WITH_TREND if has_trend else SOFTNESS, least_softness(gaps, sem))
         targets, told = gaps, sem**2
     else:
         warp = warp if isinstance(warp, Warp) else linear
