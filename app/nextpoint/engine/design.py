@@ -69,7 +69,7 @@ def _at_guesses(space: Space, rows: Array, taken: list[Point], rng: np.random.Ge
     """
     held = guessed(space)
     guesses = {name: value for name, value in held.fixed.items() if name not in space.fixed}
-    if any(all(point.get(name, value) == value for name, value in guesses.items()) for point in taken):
+    if taken and Space(space.definition, guesses).contains(space.encode(taken)).any():
         return rows[:0]
     nearest = rows[:0] if taken else space.legal(held.snapped(rows))
     return np.vstack([held.legal(rows), held.sample(16, rng), nearest])
