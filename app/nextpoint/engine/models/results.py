@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from nextpoint.engine.models.warp import HUGE, WIDEST_GAP, Warp
 from nextpoint.space.axes import Array
@@ -12,6 +13,7 @@ from nextpoint.spec.work import Completed
 
 # Results that differ by less than this share of every sem, where most have one, are taken as equal.
 DROWNED = 1e-6
+NEAR_REPEAT = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,16 @@ def subsample(count: int, most: int, *favoured: np.ndarray) -> np.ndarray:
     for indices in favoured:
         lottery[indices] = -1
     return np.sort(np.argsort(lottery, kind="stable")[:most])
+
+
+def thinned(x: Array) -> np.ndarray:
+    """Indices that keep one in three of the near-repeats around an optimum, and every replicate, which shows the noise.
+
+    Each near-repeat counts as new evidence for a spike there, and together they make a model forget the rest.
+    """
+    distances = np.where(np.tri(len(x), k=-1, dtype=bool), cdist(x, x, "chebyshev"), np.inf)
+    earlier = (distances < NEAR_REPEAT).sum(axis=1)
+    return np.flatnonzero((earlier == 0) | (earlier % 3 == 1) | (distances == 0).any(axis=1))
 
 
 def least(losses: Array, count: int) -> np.ndarray:

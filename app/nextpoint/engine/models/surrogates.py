@@ -13,7 +13,7 @@ from nextpoint.engine.models.likelihood import ClosedFormMarginalLogLikelihood, 
 from nextpoint.engine.models.noise import RowNoise
 from nextpoint.engine.models.outcome import Outcome, Training
 from nextpoint.engine.models.priors import LogNormal
-from nextpoint.engine.models.results import Results, least, subsample
+from nextpoint.engine.models.results import Results, least, subsample, thinned
 from nextpoint.engine.models.sparse import SparseGP
 from nextpoint.engine.models.warp import Warp
 from nextpoint.space.axes import Array
@@ -87,6 +87,7 @@ def _learn(
     gaps, sem = linear.gaps(results.values), results.scaled_sem(linear)
     favoured = [gaps, training.fidelity.distance(results.x)] if training.fidelity else [gaps]
     kept = subsample(len(results), LEARN_FROM, *(least(each, LEARN_FROM // 4) for each in favoured))
+    kept = kept[thinned(results.x[kept])]
     learnt, has_trend = None, "quadratic_trend" in training.surrogate.terms
     if warp is True and gaps.any():
         learnt = LearntWarp(SOFTNESS_WITH_TREND if has_trend else SOFTNESS, least_softness(gaps, sem))
