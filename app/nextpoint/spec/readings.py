@@ -182,7 +182,7 @@ class Importance(Freshness):
     """Sobol's total indices: a parameter with all its interactions."""
     main_effects: dict[str, dict[str, float]]
     """Sobol's first-order indices: a parameter alone."""
-    intervals: dict[str, dict[str, tuple[float, float]]] = {}
+    intervals: dict[str, dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]]] = {}
     """For each share in `importance`: where it lies in nine of ten functions drawn from the model.
 
     It leaves out doubt about the model's own settings, such as the noise, so the truth lies outside more often.

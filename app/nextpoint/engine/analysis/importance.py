@@ -52,7 +52,7 @@ def importance(snapshot: Snapshot) -> Importance:
             for indices in (total / (total.sum() or 1), total, main)
         )
         ends = dict(zip(names, _intervals(outcome, samples, latent, total, rng), strict=True))
-        intervals[objective] = {name: ends.get(name, (0.0, 0.0)) for name in shares[objective]}
+        intervals[objective] = {name: list(ends.get(name, (0.0, 0.0))) for name in shares[objective]}
     return Importance(importance=shares, total_effects=totals, main_effects=mains, intervals=intervals)
 
 
