@@ -45,9 +45,9 @@ def test_a_dropped_file_is_scored_calibrated_and_conformalised(page, server, nam
     # Two columns could hold the truth, so the user has to say.
     expect(page.locator("[role=status] .bad")).to_be_visible()
     page.get_by_label("What first holds").select_option("label")
-    for each in classes:
-        page.get_by_label(f"What {each} holds").select_option("probabilities")
     expect(page.locator("[role=status] .good")).to_have_text("Reads as 400 rows: class probabilities, 3 classes.")
+    expect(box(page, "What dog holds")).to_have_value("probabilities")
+    expect(box(page, "What second holds")).to_have_value("")
     press(page, "Upload and score")
     expect(page.locator("h1")).to_have_text(name)
     scores = checked(server.http.get(f"/v1/predictions/{name}/calibration"))
@@ -138,7 +138,8 @@ def test_a_fit_is_made_as_confirmed_applied_watched_and_rolled_back(page, server
     (row,) = rows_of(downloaded(page, "Apply and download"))
     assert (row["id"], float(row["lower"]), float(row["upper"])) == ("007", 8, 12)
 
-    choose_file(box(page, "A file of labels"), bounds([5] * 200, first=100))
+    choose_file(box(page, "A file of labels"), bounds([5] * 200, first=100).replace("id,y,", "id,assay,"))
+    box(page, "The truth").fill("assay")
     press(page, "Observe")
     expect(card(page, "Add labels")).to_contain_text("200 labels taken.")
     in_use = page.get_by_role("region", name="In use")

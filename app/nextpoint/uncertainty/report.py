@@ -12,10 +12,12 @@ from nextpoint_client.offline.data import Classification, Predictions, two_colum
 def overall_scores(data: Predictions, options: ReportOptions | None = None) -> Scores:
     options = options or ReportOptions()
     if isinstance(data, Classification) and data.kind == "multilabel":
-        # Each class in each row is a yes or no.
         values, labels = two_columns(data.values.ravel()), data.truth.ravel().astype(np.int32)
         data = Classification(values, ["absent", "present"], kind="binary", labels=labels)
         limits.check_resampling(len(data), options.resamples)
+        scores = classification_scores(data, options)
+        counting = "Each class in each row is a yes or no, and counts as a row here."
+        return scores.model_copy(update={"summary": f"{scores.summary} {counting}"})
     if isinstance(data, Classification):
         return classification_scores(data, options)
     return regression_scores(data, options)

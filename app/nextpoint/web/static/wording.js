@@ -8,6 +8,8 @@ const FIELDS = {
   log: "Log scale",
   when: "Only when",
   related: "Learn from",
+  min_step: "Not before step",
+  max_step: "Last step",
   sem: "Standard error",
   past_values: "Earlier values",
   remember: "Remember answers by their id",
@@ -29,6 +31,8 @@ export const ROLES = {
   weight: "The row’s weight",
 };
 const OPTIONS = { ...ROLES, positive: "Positive class", sheet: "Sheet", encoding: "Encoding" };
+// Objects whose keys are the user's own names.
+const BY_NAME = ["parameters", "values", "fixed", "sem", "censored"];
 
 const label = (name) => (Object.hasOwn(FIELDS, name) ? FIELDS[name] : name.replaceAll("_", " "));
 const unescaped = (part) => part.replaceAll("~1", "/").replaceAll("~0", "~");
@@ -37,7 +41,9 @@ export const pointerParts = (pointer) => pointer.split("/").slice(1).map(unescap
 
 /** A file's rows come numbered as its spreadsheet numbers them. Any other list counts from 0. */
 function place(pointer) {
-  const parts = pointerParts(pointer);
+  // A page sends one observation at a time.
+  const parts = pointerParts(pointer.replace(/^\/observations\/0(?=\/)/, ""));
+  if (parts.length === 2 && BY_NAME.includes(parts[0]) && !/^\d+$/.test(parts[1])) return parts[1];
   if (parts[0] === "rows") return [`Row ${parts[1]}`, ...parts.slice(2).slice(-1)].join(", ");
   return parts.map((part) => (/^\d+$/.test(part) ? ` ${Number(part) + 1}` : `, ${label(part)}`)).join("").slice(2);
 }
@@ -51,7 +57,8 @@ const PHRASES = [
   [/add \?repeats=keep/g, "choose “Keep as replicates”"],
   [/ To keep [^.]*, add \?outside=keep\./g, ""],
   [/ on purpose, PATCH \S+\./g, ", open the trial under Trials."],
-  [/, or change the experiment with PATCH| by PATCH/g, ""],
+  [/, or change the experiment with PATCH|, or add `related` by PATCH once it exists| by PATCH/g, ""],
+  [/(\/observations\/0)?\/parameters: is outside the space: it/g, "This point"],
   [/ (See GET \S+|GET \S+ lists those that there are)\./g, ""],
   [/; pass a longer `wait`/g, ""],
   [/ \(once per class, or with _prefix=\)/g, ""],
@@ -67,4 +74,12 @@ const PHRASES = [
   [/`([^`]+)`/g, (_, name) => `“${label(name)}”`],
 ];
 
-export const inPageWords = (text) => PHRASES.reduce((said, [pattern, words]) => said.replace(pattern, words), String(text ?? ""));
+// The server quotes the user's names and values, which are set aside so that no phrase rewords them.
+const QUOTED = /(?<![\w{])("[^"\n]*"|'[^'\n]*')(?!\w)|\0/g;
+
+export function inPageWords(text) {
+  const quoted = [];
+  const bare = String(text ?? "").replace(QUOTED, (found) => `\0${quoted.push(found) - 1}\0`);
+  const said = PHRASES.reduce((said, [pattern, words]) => said.replace(pattern, words), bare);
+  return said.replace(/\0(\d+)\0/g, (_, index) => quoted[index]);
+}

@@ -6,7 +6,7 @@ import { parameterFields, references } from "./parameter.js";
 
 const DIRECTIONS = [["minimize", "Lower is better"], ["maximize", "Higher is better"], ["target", "Near a target"]];
 const LIMITS = [["<=", "at most"], [">=", "at least"]];
-const MODELS = [
+export const MODELS = [
   ["auto", "Automatic"],
   ["gp", "Gaussian process"],
   ["sparse_gp", "Sparse Gaussian process"],
@@ -14,7 +14,7 @@ const MODELS = [
   ["embedding", "Random embedding"],
   ["neural", "Neural network"],
 ];
-const ACQUISITIONS = [
+export const ACQUISITIONS = [
   ["auto", "Automatic"],
   ["random", "Random search"],
   ["grid", "Grid search"],
@@ -28,7 +28,7 @@ const ACQUISITIONS = [
   ["predictive_entropy_search", "Predictive entropy search"],
   ["max_value_entropy_search", "Max-value entropy search"],
 ];
-const STOPPING = [["", "Never"], ["auto", "When the model sees no hope"], ["median", "Below the median"], ["successive_halving", "Successive halving"]];
+export const STOPPING = [["", "Never"], ["auto", "When the model sees no hope"], ["median", "Below the median"], ["successive_halving", "Successive halving"]];
 
 /** For a conflict, which names whole parts of the definition. */
 export const PARTS = { max_trials: "Most trials", max_cost: "Most cost", parameters: "Parameters", objectives: "Objectives" };

@@ -42,10 +42,15 @@ export function readingFields(metrics, hint = () => null) {
 }
 
 /** Left out, a cost would be the seconds since the ask, which by hand may be days. */
-export function costField({ max_cost, fidelity }) {
-  const steers = max_cost || fidelity;
-  const cost = number("Cost", { needed: steers && "the search weighs costs, so give this one, or 0.", hint: steers ? null : "optional" });
-  return { ...converted(cost, { read: (told) => told ?? 0 }), isBlank: () => !cost.typed().trim() };
+export function costField(live) {
+  // A cost budget may be set while the form is open.
+  const steers = () => live.experiment.max_cost || live.experiment.fidelity;
+  const cost = number("Cost", { hint: live.show("span", () => (steers() ? "needed" : "optional")) });
+  function read(told) {
+    if (told === undefined && steers()) throw new Fault(cost.locate(), "the search weighs costs, so give this one, or 0.");
+    return told ?? 0;
+  }
+  return { ...converted(cost, { read }), isBlank: () => !cost.typed().trim() };
 }
 
 export const errorFields = (experiment) =>

@@ -62,7 +62,7 @@ function trialCard(live, trial, { next, dismiss }) {
   const { experiment } = live;
   const metrics = requiredMetrics(experiment);
   const hint = (name) => own(trial.predictions, name) && `expected ${expected(trial.predictions[name])}`;
-  const parts = { values: readingFields(metrics, hint), cost: costField(experiment), reason: noteField(), sem: errorFields(experiment), parameters: pointFields(experiment) };
+  const parts = { values: readingFields(metrics, hint), cost: costField(live), reason: noteField(), sem: errorFields(experiment), parameters: pointFields(experiment) };
   const layout = (at) =>
     h("div.stack", h("div.row", at.values, at.cost, at.reason), fold("Standard errors, or other settings than these", h("div.row", at.sem), h("div.row", at.parameters)));
   const fields = group(parts, { layout });

@@ -7,7 +7,7 @@ import { choice, group, words } from "../fields.js";
 import { tableFields } from "../files.js";
 import { capitalised, counted, goal, moment, percent, range, spelled } from "../format.js";
 import { action, Fault, form, submit } from "../forms.js";
-import { budgetFields, PARTS } from "./definition.js";
+import { ACQUISITIONS, budgetFields, MODELS, PARTS, STOPPING } from "./definition.js";
 
 const conditions = (rule) => Object.entries(rule).map(([name, values]) => `${name} is ${values.map(spelled).join(" or ")}`).join(" and ");
 
@@ -43,8 +43,8 @@ export function settingsTab(live) {
 function methodCard(live) {
   const said = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
   const isSet = ([, value]) => value && value.length !== 0;
-  const settings = (value) => Object.entries(value).filter(isSet).map(([name, each]) => (each === true ? name : `${name}: ${said(each)}`));
-  const slot = ([name, value]) => [capitalised(name).replace("_", " "), (Array.isArray(value) ? said(value) : settings(value).join("; ")) || null];
+  const settings = (value) => Object.entries(value).filter(isSet).map(([name, each]) => (each === true ? plain(name) : `${plain(name)}: ${said(each)}`));
+  const slot = ([name, value]) => [capitalised(plain(name)), (Array.isArray(value) ? plain(said(value)) : settings(value).join("; ")) || null];
   const save = () => download(`${live.name}-model.json`, `${live.path}/model/state`);
 
   function render(model, error) {
@@ -64,11 +64,25 @@ function methodCard(live) {
   return element;
 }
 
+const plain = (name) => name.replaceAll("_", " ");
+
+/** A method as its form names it, and those of its settings that are not automatic. */
+function chosen(kinds, { kind, ...settings }) {
+  const isSet = ([, value]) => value != null && value !== "auto";
+  const label = kinds.find(([each]) => each === kind)?.[1] ?? plain(kind);
+  return [label, ...Object.entries(settings).filter(isSet).map(([name, value]) => `${plain(name)} ${value}`)].join(", ");
+}
+
+function stopping({ kind, min_step, max_step, min_trials, reduction_factor }) {
+  const own = { median: { min_trials }, successive_halving: { reduction_factor } }[kind];
+  return chosen(STOPPING, { kind, not_before_step: min_step, last_step: max_step, ...own });
+}
+
 function methods(experiment) {
   const listed = (items) => items?.join("; ") || null;
   const point = (settings) => Object.entries(settings).map(([name, value]) => `${name} = ${spelled(value)}`).join(", ");
   const possible = ({ name, low, high }) => (low == null && high == null ? [] : `${name} from ${low ?? "−∞"} to ${high ?? "∞"}`);
-  const described = (settings) => settings && Object.entries(settings).flatMap(([name, value]) => (value === null ? [] : `${name} ${value}`)).join(", ");
+  const described = (settings) => settings && Object.entries(settings).flatMap(([name, value]) => (value === null ? [] : `${plain(name)} ${value}`)).join(", ");
   const sum = (weights) => Object.entries(weights).map(([name, weight]) => `${weight} × ${name}`).join(" + ");
   return facts([
     ["Goal", goal(experiment)],
@@ -78,9 +92,9 @@ function methods(experiment) {
     ["Forbidden", listed(experiment.forbidden?.map(conditions))],
     ["Above zero", listed(experiment.at_most?.map(({ parameters, nonzero }) => `at most ${nonzero} of ${parameters.join(", ")}`))],
     ["Run first", listed(experiment.start?.map(point))],
-    ["Model", described(experiment.model)],
-    ["Acquisition", described(experiment.acquisition)],
-    ["Early stopping", described(experiment.early_stopping)],
+    ["Model", chosen(MODELS, experiment.model)],
+    ["Search", chosen(ACQUISITIONS, experiment.acquisition)],
+    ["Early stopping", experiment.early_stopping && stopping(experiment.early_stopping)],
     ["Fidelity", described(experiment.fidelity)],
     ["Integral", described(experiment.integral)],
     ["Learns from", experiment.related === "auto" ? "every comparable experiment" : listed(experiment.related)],

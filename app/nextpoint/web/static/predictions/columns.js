@@ -13,6 +13,8 @@ import { described } from "./kinds.js";
 import { store } from "./storing.js";
 
 const HOLDS = [["", "Not used"], ...Object.entries(ROLES)];
+// A column that neither the server nor the user has placed yet.
+const OPEN = "open";
 const BY_CLASS = ["probabilities", "logits"];
 // Each preview sends the whole file. Past this size only the first is made.
 const PREVIEW_BYTES = 20 * 2 ** 20;
@@ -36,7 +38,7 @@ export function columnsCard(file, signal) {
     if (hasBounds()) options.level = Number((1 - claim.read()).toFixed(12));
     if (!edited) return options;
     // The server would guess at a column that is not mentioned.
-    for (const [column, { value: role }] of roles) (options[role || "ignore"] ??= []).push(column);
+    for (const [column, { value: role }] of roles) if (role !== OPEN) (options[role || "ignore"] ??= []).push(column);
     for (const role of BY_CLASS) {
       if (!prefix.typed() || !options[role]?.every((column) => column.startsWith(prefix.typed()))) continue;
       options[`${role}_prefix`] = prefix.typed();
@@ -45,22 +47,32 @@ export function columnsCard(file, signal) {
     return options;
   }
 
-  function listColumns({ columns, reading }) {
-    const found = reading?.columns ?? {};
-    prefix.write(found.probabilities_prefix ?? found.logits_prefix);
-    const given = (column) => Object.keys(ROLES).find((role) => [found[role]].flat().includes(column));
-    const prefixed = (column) => BY_CLASS.find((role) => found[`${role}_prefix`] && column.startsWith(prefix.typed()));
-    roles = new Map(columns.map(({ name }) => [name, select(HOLDS, given(name) ?? prefixed(name), { "aria-label": `What ${name} holds` })]));
+  function listColumns(columns) {
+    roles = new Map(columns.map(({ name }) => [name, select([[OPEN, "To be detected"], ...HOLDS], OPEN, { "aria-label": `What ${name} holds` })]));
     const row = ({ name, examples }) => h("tr", h("td", h("b", name)), h("td", roles.get(name)), h("td.note", examples.join("   ")));
     fill(listing, table("Columns", ["Column", "Holds", "First cells"], columns.map(row)));
-    claim.node.hidden = !hasBounds();
+    prefix.write();
+  }
+
+  /** Gives each open column the role that the server found. So naming the truth is often all that it takes. */
+  function placeColumns(found) {
+    const start = found.probabilities_prefix ?? found.logits_prefix;
+    if (start) prefix.write(start);
+    const given = (column) => Object.keys(ROLES).find((role) => [found[role]].flat().includes(column));
+    const prefixed = (column) => BY_CLASS.find((role) => found[`${role}_prefix`] && column.startsWith(start));
+    for (const [column, control] of roles) {
+      if (control.value === OPEN) control.value = given(column) ?? prefixed(column) ?? "";
+      control.querySelector(`[value=${OPEN}]`)?.remove();
+    }
   }
 
   async function preview(wanted) {
     const reply = await call("POST", `v1/predictions/${withinScope("preview")}/preview`, { query: query(), body: file, signal });
     if (!wanted()) return;
-    if (!edited) listColumns(reply);
-    const { reading, problem } = reply;
+    const { columns, reading, problem } = reply;
+    if (!edited) listColumns(columns);
+    if (reading) placeColumns(reading.columns);
+    claim.node.hidden = !hasBounds();
     if (problem) return fill(verdict, remark(problem, "bad"));
     const dropped = reading.dropped ? ` ${counted(reading.dropped, "incomplete row")} will be skipped.` : "";
     fill(verdict, notice(`Reads as ${shown(reading.rows)} rows: ${described(reading)}.${dropped}`, "good"), reading.notices.map((text) => remark(text)));
@@ -72,7 +84,7 @@ export function columnsCard(file, signal) {
     if (target === sheet.control) [edited, roles] = [false, new Map()];
     else edited ||= target === prefix.control || listing.contains(target);
     // Only a class can have several columns, so any other role moves.
-    if (listing.contains(target) && target.value && !BY_CLASS.includes(target.value)) {
+    if (listing.contains(target) && !["", OPEN, ...BY_CLASS].includes(target.value)) {
       for (const other of roles.values()) if (other !== target && other.value === target.value) other.value = "";
     }
     claim.node.hidden = !hasBounds();

@@ -3,7 +3,7 @@ import { chartCard } from "../charts.js";
 import { h, remark, tile } from "../dom.js";
 import { choice, converted, flag, group, only, toNumber, words } from "../fields.js";
 import { counted, percent, shown } from "../format.js";
-import { isFittedOn, SCORES } from "./kinds.js";
+import { isFittedOn, rateName, SCORES } from "./kinds.js";
 
 // No name of a calibrator starts so.
 const SPLIT = "(split)";
@@ -43,7 +43,7 @@ function fields({ upload, calibrators }) {
   const guarantees = [["", "Overall"], ...suits.conditional.map((each) => [each, `In each ${each}`])];
   return group(
     {
-      alpha: coverageField(upload.kind === "multilabel" ? "Share of labels found, %" : "Coverage, %", { needed: true, value: 0.1 }),
+      alpha: coverageField(`${rateName(upload)}, %`, { needed: true, value: 0.1 }),
       score: only((typed) => givesSets(typed) && suits.scores.length > 1 && !fixesScore(typed), choice("Score", suits.scores.map((score) => [score, SCORES[score] ?? score]))),
       conditional: only((typed) => givesSets(typed) && guarantees.length > 1, choice("Guarantee", guarantees)),
       calibrator: only(() => suits.calibrators.length > 0, converted(first, { read: (name) => (name === SPLIT ? {} : name) })),
@@ -70,7 +70,7 @@ async function report(fit, upload, signal) {
   return [
     h(
       "div.tiles",
-      tile(fit.abstain ? "Right when answering" : "Coverage", percent(found.coverage), `target ${percent(found.target)}`),
+      tile(rateName(fit), percent(found.coverage), `target ${percent(found.target)}`),
       sizeTile(fit, found.mean_size),
       fit.classes && !fit.abstain && tile("Empty sets", shown(found.empty_sets), `of ${counted(found.rows, "row")}`),
       tile("Threshold", threshold, `${fit.score}, from ${counted(fit.rows, "row")}`),

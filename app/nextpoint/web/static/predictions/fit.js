@@ -2,17 +2,16 @@
 
 import { call, change, download, get, list, may } from "../api.js";
 import { badge, card, confirm, h, table } from "../dom.js";
-import { flag, words } from "../fields.js";
 import { nameFrom, tableFields } from "../files.js";
 import { moment, shown } from "../format.js";
 import { action, form, submit } from "../forms.js";
 import { redraw, redrawOnChange } from "../live.js";
-import { inPageWords, ROLES } from "../wording.js";
+import { inPageWords } from "../wording.js";
 import { CALIBRATOR } from "./calibrator.js";
 import { CONFORMAL, coverageField } from "./conformal.js";
 import { fitCheck } from "./fits.js";
-import { described } from "./kinds.js";
-import { monitoringSection } from "./monitoring.js";
+import { described, rateName } from "./kinds.js";
+import { columnField, monitoringSection } from "./monitoring.js";
 
 export async function fitPage(signal, things, name) {
   const kind = things === CONFORMAL.things ? CONFORMAL : CALIBRATOR;
@@ -31,32 +30,27 @@ export async function fitPage(signal, things, name) {
   const tools = h("div.tools", action("Export as JSON", () => download(`${name}.json`, `${path}/export`)), may("admin") && action("Delete", remove, "danger"));
   return [
     h("div.heading", h("div", h("h1", name), h("p.note", `Version ${fit.version}, for ${described(fit)}, fitted on `, origin)), tools),
-    applyingCard(kind, fit, path, source),
+    applyingCard(kind, fit, path),
     kind === CONFORMAL && monitoringSection(fit, path, signal),
     h("section.part", { "aria-label": "Check" }, h("h2", "Check"), h("p.note", "How it does on labelled rows."), fitCheck(kind, fit, uploads, signal)),
     h("section.part", h("h2", "Versions"), h("p.note", "Each fit under this name is kept."), versionTable(fit, versions, path)),
   ];
 }
 
-function isNeeded(role, { conditional, weighted }) {
-  const optional = { label: false, id: false, group: conditional === "group", weight: Boolean(weighted) };
-  return optional[role] ?? role.replace("_prefix", "") in ROLES;
-}
-
-function applyingCard(kind, fit, path, source) {
+function applyingCard(kind, fit, path) {
   const fields = tableFields("A file of predictions", {
-    id: words("Column of ids", { placeholder: "id, if there is one" }),
-    ...(kind === CONFORMAL && !fit.adapt && { alpha: coverageField("Coverage, %", { value: fit.alpha }) }),
+    id: columnField("id"),
+    ...(fit.conditional === "group" && { group: columnField("group") }),
+    ...(fit.weighted && { weight: columnField("weight") }),
+    ...(kind === CONFORMAL && !fit.adapt && { alpha: coverageField(`${rateName(fit)}, %`, { value: fit.alpha }) }),
   });
-  const alike = source && flag(`Its columns are named as in ${source.name}`, { value: true });
   async function apply() {
     const { body, query } = fields.read();
-    const columns = Object.entries(alike?.read() ? source.columns : {}).filter(([role]) => isNeeded(role, fit));
-    const options = { ...Object.fromEntries(columns), ...query, alpha: query.alpha === fit.alpha ? null : query.alpha, format: "csv", version: fit.version };
+    const options = { ...query, alpha: query.alpha === fit.alpha ? null : query.alpha, format: "csv", version: fit.version };
     await download(`${nameFrom(body)}-${fit.name}.csv`, `${path}/${kind.output}`, options, "POST", body);
   }
-  const applying = form("form.stack", apply, { fields }, fields.node, alike?.node, h("div", submit("Apply and download")));
-  return card("Apply it to new rows", `They need no labels. You get their ${kind.outputName(fit)} as CSV.`, applying);
+  const applying = form("form.stack", apply, { fields }, fields.node, h("div", submit("Apply and download")));
+  return card("Apply it to new rows", `They need no labels. Name their columns as in ${fit.predictions.name}. You get their ${kind.outputName(fit)} as CSV.`, applying);
 }
 
 function versionTable(fit, versions, path) {

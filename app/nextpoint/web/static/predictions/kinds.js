@@ -22,6 +22,9 @@ export const SCORES = {
   cqr: "From the bounds (cqr)",
 };
 
+/** What a conformal predictor's promised rate is a share of. */
+export const rateName = ({ abstain, kind }) => (abstain ? "Right when answering" : kind === "multilabel" ? "Share of labels found" : "Coverage");
+
 /** Whether a fit was made on the rows that this upload holds now. */
 export const isFittedOn = ({ predictions }, { uid, version }) => predictions.uid === uid && predictions.version === version;
 

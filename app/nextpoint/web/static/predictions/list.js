@@ -25,7 +25,7 @@ export async function predictionsPage(signal) {
         ? h("section.card.flush.stacked", table(counted(uploads.length, "upload"), headings, uploads.map(row)))
         : h("p.empty", "Nothing has been uploaded yet."),
       fitTable("Calibrator", "calibrators", calibrators, ({ method }) => METHODS[method] ?? method),
-      fitTable("Conformal predictor", "conformal", predictors, ({ alpha, score, adapt }) => `${percent(1 - alpha)}, ${score}${adapt ? ", adapting" : ""}`),
+      fitTable("Conformal predictor", "conformal", predictors, ({ alpha, score, adapt, abstain }) => `${percent(1 - alpha)}, ${abstain ? "abstaining" : score}${adapt ? ", adapting" : ""}`),
     ),
   ];
 }

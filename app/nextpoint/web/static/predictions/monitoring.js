@@ -3,12 +3,14 @@
 import { change, get, may } from "../api.js";
 import { chartCard } from "../charts.js";
 import { card, h, remark, table, tile, update } from "../dom.js";
+import { words } from "../fields.js";
 import { tableFields } from "../files.js";
 import { counted, percent, shown } from "../format.js";
 import { form, submit } from "../forms.js";
 import { persist, poll, POLL_SECONDS } from "../live.js";
-import { inPageWords } from "../wording.js";
+import { inPageWords, ROLES } from "../wording.js";
 import { sizeTile } from "./conformal.js";
+import { rateName } from "./kinds.js";
 
 export function monitoringSection(fit, path, signal) {
   const state = h("div.stack");
@@ -32,13 +34,13 @@ export function monitoringSection(fit, path, signal) {
 function figures(fit, found) {
   const part = (noun, parts) => {
     const row = ([name, each]) => h("tr", h("td", name), [shown(each.rows), percent(each.coverage), percent(each.recent?.coverage)].map((text) => h("td.number", text)));
-    const headings = [noun, ...["Rows", "Coverage", "Lately"].map((text) => h("th.number", text))];
+    const headings = [noun, ...["Rows", rateName(fit), "Lately"].map((text) => h("th.number", text))];
     return parts && h("section.card.flush", table(`Coverage by ${noun.toLowerCase()}`, headings, Object.entries(parts).slice(0, 100).map(row)));
   };
   return [
     h(
       "div.tiles",
-      tile("Coverage", percent(found.coverage), `target ${percent(found.target)}, over ${counted(found.rows, "row")}`),
+      tile(rateName(fit), percent(found.coverage), `target ${percent(found.target)}, over ${counted(found.rows, "row")}`),
       found.recent && tile("Lately", percent(found.recent.coverage), `the last ${counted(found.recent.rows, "row")}`),
       sizeTile(fit, found.mean_size),
       tile("Drift alarm", found.alarm ? "raised" : "quiet", found.alarm ? `after ${counted(found.alarm_at, "row")}` : ""),
@@ -48,8 +50,11 @@ function figures(fit, found) {
   ];
 }
 
+/** The server finds the columns that are named as they were for the fit, or as is usual. */
+export const columnField = (role) => words(ROLES[role], { placeholder: "detected", hint: "the name of its column" });
+
 function labelsCard(fit, path, refresh) {
-  const labels = tableFields("A file of labels");
+  const labels = tableFields("A file of labels", { label: columnField("label"), id: columnField("id") });
   async function observe() {
     const { observed, repeated, unknown, notices } = await change("POST", `${path}/observe`, labels.read());
     labels.clear();

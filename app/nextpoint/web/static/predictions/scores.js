@@ -6,7 +6,7 @@ import { percent, shown } from "../format.js";
 const number = (value) => shown(value, 3);
 // Field, name, how to write it, and what it means.
 const SCORES = [
-  ["accuracy", "Accuracy", percent, "of the top class"],
+  ["accuracy", "Accuracy", percent, "of the most probable answer"],
   ["ece", "Calibration error", number, "ECE; lower is better"],
   ["mce", "Worst bin", number, "MCE; lower is better"],
   ["brier", "Brier score", number, "lower is better"],
