@@ -228,7 +228,7 @@ SAID = {
     "/rows/3/yield: is no number; /parameters/0/low: is odd": "Row 3, yield: is no number; parameters 1, From: is odd",
     "needs `max_step`, or a `max_cost`": "needs “Last step”, or a “Most cost”",
     "/observations/0/parameters/low_heat: 9 is odd; /values/log: is odd": "low_heat: 9 is odd; log: is odd",
-    "/parameters: is outside the space: it breaks a + b <= 1": "This point breaks a + b <= 1",
+    "/parameters: is outside the space: it breaks a + b <= 1": "This point breaks the rule a + b <= 1",
     "the file's 'max_cost' and \"`a_b` id=\" need `low`": "the file's 'max_cost' and \"`a_b` id=\" need “From”",
     "To correct it on purpose, PATCH /v1/experiments/a.b/trials/3.": "To correct it, open the trial under Trials.",
 }

@@ -85,7 +85,10 @@ class Parser:
     def _among(self, classes: list[str], labels: list[str], codes: np.ndarray) -> np.ndarray:
         known = class_names.match(labels, classes)[codes]
         unknown = (known < 0) & (codes >= 0)
-        self.table.refuse(unknown, self._column("label"), "is not a class", f"The classes are {listed(classes)}.")
+        advice = f"The classes are {listed(classes)}."
+        if not self.fit and any("|" in label for label in labels):
+            advice += " If a row may have several classes, say multilabel=true."
+        self.table.refuse(unknown, self._column("label"), "is not a class", advice)
         return known
 
     def _column(self, role: str) -> Column:
