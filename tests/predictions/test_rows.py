@@ -99,10 +99,14 @@ def test_every_form_of_several_labels_gives_one_result(api, rows, options):
     upload = api.upload(rows, **options)
     assert (upload["kind"], upload["classes"]) == ("multilabel", ["a", "b"])
     assert api.scores(upload)["log_loss"] == approx(-np.log([0.9, 0.8, 0.7, 0.6, 0.9, 0.8]).mean())
+    assert api.scores(upload)["summary"].endswith(
+        "6 rows. Each class in each row is a yes or no, and counts as a row here."
+    )
 
 
 def test_a_label_among_several_that_is_no_class_is_named(api):
     assert 'row 2, column "labels": "c"' in api.upload(TAGS | {"labels": [["a"], ["b", "c"], []]}, 422)["detail"]
+    assert "multilabel=true" in api.upload("y,a,b\na|b,0.5,0.5\nb,0.4,0.6\na,1,0\n", 422, label="y")["detail"]
 
 
 @pytest.mark.parametrize(
