@@ -70,6 +70,15 @@ def test_which_results_are_penalties(values, direction, kept):
     assert [trial.values["value"] for trial in cleaned.history.completed] == (kept or values)
 
 
+def test_one_diverged_run_among_good_ones_spoils_no_prediction():
+    study = Study(floats(1))
+    for x in np.linspace(0, 1, 12):
+        study.tell({"x0": x}, (x - 0.4) ** 2)
+    study.tell({"x0": 0.41}, 1e9)
+    found = jobs.predict(study.snapshot, [{"x0": 0.4}, {"x0": 0.95}], 0.9)
+    assert [each["value"].mean for each in found] == pytest.approx([0, 0.55**2], abs=0.01)
+
+
 def test_predictions_still_show_a_cliff_that_the_search_avoids():
     study = Study(floats(1))
     for x in (0.5, 0.1, 0.3, 0.9, 0.2, 0.4, 0.6, 0.8, 0.85, 0.95, 1.0):

@@ -77,7 +77,7 @@ def test_a_table_becomes_a_library_that_is_stored_once_beside_the_experiment(eac
         ("molecule,a\nm1,1\nm2,2\nm1,3\n", 'row 4, column "molecule": "m1" is there twice'),
         ("molecule,a\nm1,1\n,2\n", "row 3"),
         ("molecule,a\nm1,1\nm2,\nm3,2\n", "Fill in every descriptor"),
-        ("molecule\n" + "\n".join(LIBRARY["values"]), "need `descriptors`"),
+        ("molecule\n" + "\n".join(LIBRARY["values"]), "at most 1,000 values without `descriptors`"),
     ],
     ids=["twice", "no name", "blank", "no descriptors"],
 )

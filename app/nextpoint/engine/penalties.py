@@ -1,6 +1,7 @@
 """Results that stand for a failure: a sentinel such as 1e9, or the loss of a run that diverged.
 
-The search treats them as failed trials, since no smooth model can follow a cliff. Predictions still use every result.
+The search treats them as failed trials, since no smooth model can follow a cliff. Predictions use them where they
+mark a region, and leave out those that fall at random.
 """
 
 from dataclasses import replace

@@ -10,7 +10,7 @@ from nextpoint.engine import baselines, design, penalties, sharing
 from nextpoint.engine.acquisition.context import Context
 from nextpoint.engine.analysis.advice import advise
 from nextpoint.engine.analysis.conformal import Correction
-from nextpoint.engine.analysis.predictions import LEVEL, reading_models, search_models
+from nextpoint.engine.analysis.predictions import LEVEL, models_with_penalties, search_models
 from nextpoint.engine.analysis.rationale import rationale
 from nextpoint.engine.analysis.summary import summarise, without_model
 from nextpoint.engine.method import acquisition_name
@@ -41,9 +41,9 @@ def run_round(snapshot: Snapshot, demands: list[Demand], refit: bool) -> Round:
     if not design.is_over(models, len(batch.taken), last_trial=batch.is_last_trial()):
         return Round([batch.from_design(demand) for demand in demands], snapshot.state)
     state = models.state()
-    if len(models.history.completed) < len(snapshot.history.completed):
-        # Predictions use the penalties too, and would otherwise fit from cold each time.
-        state[penalties.STATE] = reading_models(snapshot, refit=refit).state()
+    if len(models.history.completed) < len(snapshot.history.completed) and not models.fails_at_random:
+        # Predictions use these penalties, and would otherwise fit from cold each time.
+        state[penalties.STATE] = models_with_penalties(snapshot, refit=refit).state()
     fit_seconds, context = time.perf_counter() - began, Context(models)
     advice, state["advice"] = advise(context) if refit else (None, part(snapshot.state, "advice"))
     summary = summarise(context, fit_seconds)

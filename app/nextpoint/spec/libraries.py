@@ -21,7 +21,7 @@ def check_libraries(definition: Definition) -> None:
     numbers = 0
     for index, library in definition.libraries.items():
         if not library.descriptors:
-            detail = f"at most {limits.CHOICES:,} values without `descriptors`, since few of more could ever be tried"
+            detail = f"at most {limits.CHOICES:,} values without `descriptors`, which say what values are alike"
             raise Invalid.at("parameters", index, "values", detail=detail)
         if (numbers := numbers + library.size * len(library.descriptors)) > limits.LIBRARY_NUMBERS:
             detail = f"values times descriptors may be at most {limits.LIBRARY_NUMBERS:,}; keep the most telling ones"

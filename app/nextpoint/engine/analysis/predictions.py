@@ -44,7 +44,15 @@ def _without_unmeasured(snapshot: Snapshot) -> Snapshot:
 
 
 def reading_models(snapshot: Snapshot, *, refit: bool = False) -> Models:
-    """They hold every result."""
+    """They hold every result, but for penalties that fall at random, which would spoil every prediction."""
+    if penalties.as_failures(snapshot) is not snapshot:
+        search = search_models(snapshot, refit=refit)
+        if search.fails_at_random:
+            return search
+    return models_with_penalties(snapshot, refit=refit)
+
+
+def models_with_penalties(snapshot: Snapshot, *, refit: bool = False) -> Models:
     snapshot = replace(snapshot, state=part(snapshot.state, penalties.STATE) or snapshot.state)
     return Models(snapshot, resolve(snapshot.definition, snapshot.history), refit=refit)
 

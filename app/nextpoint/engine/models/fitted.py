@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpoint.engine.models.censoring import censored, take_as_bounds
 from nextpoint.engine.models.costs import Costs
-from nextpoint.engine.models.failures import Failures
+from nextpoint.engine.models.failures import PATTERNS, Failures
 from nextpoint.engine.models.fidelity import FidelityScale
 from nextpoint.engine.models.neural import fit_neural
 from nextpoint.engine.models.outcome import Outcome, Training
@@ -140,6 +140,10 @@ class Models:
             return None
         ran, failed = np.vstack([self.rows, self.stopped_rows]), self.space.encode(self.history.failed)
         return Failures(self.space, ran, failed, state=part(self.snapshot.state, "failures"), refit=self._refit)
+
+    @property
+    def fails_at_random(self) -> bool:
+        return self.failures is not None and self.failures.pattern is PATTERNS["random"]
 
     @cached_property
     def costs(self) -> Costs | None:
