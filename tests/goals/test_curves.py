@@ -98,3 +98,17 @@ def test_through_the_server_and_an_archive(each_server, name):
     assert train(calls, (rising - 1).tolist()) == 1
     problem = calls.patch(status=422, early_stopping={"kind": "auto", "min_trials": 2})
     assert problem["errors"][0]["pointer"] == "/early_stopping/min_trials"
+
+
+@pytest.mark.parametrize("leaders_steps", [range(1, 28), [9, 18, 27], [27], [*range(1, 28), 1000]])
+def test_the_verdict_does_not_depend_on_the_steps_that_the_leader_reported(leaders_steps):
+    definition = Definition(name="a", parameters=[X], early_stopping={"kind": "auto", "max_step": 27})
+
+    def reported(level, steps):
+        reports = [{"step": step, "values": {"value": level + 2 * np.exp(-min(step, 27) / 6)}} for step in steps]
+        return thinned(None, reports, definition.objectives)
+
+    others = [reported(0.3, leaders_steps), reported(0.4, range(1, 28)), reported(0.35, range(1, 28))]
+    results = [{"value": each[-1][1]} for each in others]
+    assert not any(reason_to_stop(definition, reported(0.29, range(1, step)), others, results) for step in range(2, 28))
+    assert reason_to_stop(definition, reported(5, range(1, 4)), others, results)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from benchmarks.spending.study import Study
 from nextpoint.engine import jobs
@@ -142,3 +143,28 @@ def test_each_objective_and_constrained_metric_learns_from_its_namesake():
         found = zip(jobs.predict(study.snapshot, points[6:], 0.9), map(told, points[6:]), strict=True)
         errors.append(np.mean([[abs(ours[name].mean - true[name]) for name in "abc"] for ours, true in found], axis=0))
     assert (errors[1] < errors[0] / 2).all()
+
+
+def first_points(past, count=4, **settings):
+    return np.array([list(point.values()) for point in Study(floats(2), [past], seed=0, **settings).ask(count)])
+
+
+def test_a_converged_relative_gives_one_start_and_not_four():
+    past = Relative(Definition(name="past", parameters=floats(2)), run([], 25).history.completed)
+    starts = first_points(past)
+    assert valley(*starts[0]) - valley(0.8, 0.25) < 0.01
+    assert pdist(starts).min() > 0.1
+
+
+@pytest.mark.parametrize(("metric", "start"), [("temperature", 0), ("value", 1)])
+def test_a_named_metric_is_read_in_this_experiments_direction_and_the_default_one_in_its_own(metric, start):
+    past = relative("past", lambda x0, x1: x0, metric=metric, objectives=[{"name": metric, "direction": "maximize"}])
+    assert first_points(past, 1, objectives=[{"name": metric}])[0, 0] == pytest.approx(start, abs=0.1)
+
+
+def test_the_starts_are_the_relatives_best_that_meet_the_constraints_here():
+    past = relative("past", lambda x0, x1: -x0)
+    past.completed[:] = [replace(it, values=it.values | {"latency": it.parameters["x0"]}) for it in past.completed]
+    starts = first_points(past, 2, outcome_constraints=[{"metric": "latency", "op": "<=", "bound": 0.4}])
+    assert 0.3 < starts[0, 0] <= 0.4
+    assert starts[1, 0] <= 0.4

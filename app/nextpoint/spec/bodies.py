@@ -8,7 +8,11 @@ from pydantic_core import from_json
 
 from nextpoint.errors import Fault, Invalid, pointer
 
-_MESSAGES = {"extra_forbidden": "is not a known field", "missing": "is missing"}
+_MESSAGES = {
+    "extra_forbidden": "is not a known field",
+    "missing": "is missing",
+    "model_attributes_type": "must be an object of named fields, in braces",
+}
 
 
 def parse_json(body: bytes) -> Any:

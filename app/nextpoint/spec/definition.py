@@ -117,7 +117,11 @@ ParameterConstraints = Annotated[list[ParameterConstraint], Field(max_length=lim
 OutcomeConstraints = Annotated[list[OutcomeConstraint], Field(max_length=limits.CONSTRAINTS)]
 Related = Annotated[
     Annotated[list[Name], Field(max_length=limits.RELATIVES), Tag("names")] | Annotated[Literal["auto"], Tag("auto")],
-    Discriminator(lambda sent: "auto" if isinstance(sent, str) else "names"),
+    Discriminator(
+        lambda sent: "auto" if sent == "auto" else "names" if isinstance(sent, list | tuple) else None,
+        custom_error_type="related",
+        custom_error_message='must be "auto" or a list of names, such as ["old-reactor"] or []',
+    ),
 ]
 Tags = Annotated[list[Label], Field(max_length=limits.TAGS)]
 Start = Annotated[list[PointInput], Field(max_length=limits.POINTS)]

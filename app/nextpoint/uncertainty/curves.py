@@ -7,6 +7,7 @@ only on what it has shown so far (Anderson 1957). Chaining the regressions gives
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,14 +46,16 @@ class Endings:
         return ndtr((_bent(values.clip(-HUGE, HUGE) - self.centre, self.scale) - self.mean[index]) / self.std[index])
 
 
-def endings(curves: Sequence[Array], finals: Array, leader: int) -> Endings:
+def endings(curves: Sequence[Array], finals: Array, leader: int, last_step: int | None = None) -> Endings:
     """A curve has a row of a step and a value for each report. `finals` is NaN but for finished ones, as the leader."""
     is_finished = ~np.isnan(finals)
-    steps = max((curve[:, 0] for curve, done in zip(curves, is_finished, strict=True) if done), key=np.max)
+    curves = [np.column_stack([curve[:, 0], curve[:, 1].clip(-HUGE, HUGE)]) for curve in curves]
+    fullest = max(compress(curves, is_finished), key=lambda curve: (len(curve), curve[-1, 0]))
+    steps = np.unique(fullest[:, 0].clip(max=last_step))
     steps = steps[:-1][steps[:-1] >= EARLIEST * steps[-1]]
     table = np.column_stack([np.empty((len(curves), len(steps))), finals.clip(-HUGE, HUGE)])
     for row, curve, done in zip(table, curves, is_finished, strict=True):
-        row[:-1] = np.interp(steps, curve[:, 0], curve[:, 1].clip(-HUGE, HUGE), right=None if done else np.nan)
+        row[:-1] = np.where(done | (steps <= curve[-1, 0]), _at(steps, curve, fullest), np.nan)
 
     gaps, progress = table - table[leader], np.diff(table[leader])
     latest = np.abs(gaps[np.arange(len(gaps)), np.isfinite(gaps).sum(axis=1) - 1])
@@ -70,6 +73,13 @@ def endings(curves: Sequence[Array], finals: Array, leader: int) -> Endings:
         mean = np.column_stack([mean[:, 0] + change, change])
         covariance = np.where(seen[:, None, None], 0, onward @ covariance @ onward.T + doubt[:, None, None])
     return Endings(mean[:, 0], np.sqrt(covariance[:, 0, 0] + 1e-12), float(table[leader, -1]), scale)
+
+
+def _at(steps: Array, curve: Array, fullest: Array) -> Array:
+    """Before and between its reports a curve is taken to bend as the fullest does. After them it stays level."""
+    steps, reported = steps.clip(max=curve[-1, 0]), curve[:, 0]
+    bend = np.interp(steps, *fullest.T) - np.interp(steps, reported, np.interp(reported, *fullest.T))
+    return np.interp(steps, *curve.T) + bend
 
 
 def _bent(gaps: Array, scale: float) -> Array:

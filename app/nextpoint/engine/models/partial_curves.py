@@ -16,6 +16,7 @@ MOST_COMPLETED = 200
 def forecasts(definition: Definition, index: int, completed: list[Completed], stopped: list[Stopped]) -> Array:
     """`2 x stopped`: the value of the objective at this index, and its standard error. NaN where no curve tells."""
     objective, found = definition.objectives[index], np.full((2, len(stopped)), np.nan)
+    last_step = definition.early_stopping.max_step if definition.early_stopping else None
 
     def level(trial: Completed | Stopped) -> object:
         return definition.fidelity and trial.parameters.get(definition.fidelity.parameter)
@@ -29,6 +30,6 @@ def forecasts(definition: Definition, index: int, completed: list[Completed], st
         done = [leader, *(trial for trial in done[-MOST_COMPLETED:] if trial is not leader)]
         curves = [trial.curve for trial in done] + [stopped[at].curve for at in ours]
         finals = np.array([trial.values[objective.name] for trial in done] + [np.nan] * len(ours))
-        values, stds = endings([np.array(each)[:, [0, 1 + index]] for each in curves], finals, leader=0).values()
+        values, stds = endings([np.array(each)[:, [0, 1 + index]] for each in curves], finals, 0, last_step).values()
         found[:, ours] = np.clip(values, *objective.possible)[len(done) :], DOUBT * stds[len(done) :]
     return found

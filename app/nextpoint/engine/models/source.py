@@ -68,11 +68,14 @@ class Source:
         held = {definition.fidelity.parameter: definition.fidelity.target} if definition.fidelity else {}
         tried, roots = own.encode([point | held for point in points]) if held else x, np.sqrt(precisions)
         fitted = correlation_and_slope("matern52", squared_distances(tried * roots, x * roots))[0] @ self.weights
-        best = tried[least(-fitted, BEST)]
+        rules = space.definition.outcome_constraints
+        is_feasible = [all(rule.verdict(told[at].values, {}) is not False for rule in rules) for at in kept]
+        allowed = np.flatnonzero(is_feasible) if any(is_feasible) else np.arange(len(kept))
+        best = tried[allowed[least(-fitted[allowed], BEST)]]
         here = [column for name in mine for column in range(space.width)[space.axes[name].columns]]
         there = [own.axes[name].columns.start + offset for name in mine for offset in range(space.axes[name].width)]
         self.best = np.full((len(best), space.width), np.nan)
-        """Its best results as rows here, with NaN in the columns that it lacks."""
+        """Its best results that meet the constraints, as rows here, with NaN in the columns that it lacks."""
         self.best[:, here] = best[:, there]
         rest = np.where(own.mask([own.axes[name] for name in mine]), 0, best[0]) - x
         self.expansion = np.zeros((2 * space.width + 1, len(x)))
@@ -182,7 +185,9 @@ def _objective(definition: Definition, metric: str, relative: Relative) -> Objec
     wanted = Objective(name=metric, direction="maximize" if definition.sign_of(metric) > 0 else "minimize")
     theirs, is_lone = relative.definition.objectives, [each.name for each in definition.objectives] == [metric]
     aimed = [each.name for each in definition.objectives if each.target is not None]
-    candidates = [*(each for each in theirs if each.name == metric), wanted, *theirs[:is_lone]]
+    # A named metric is the same quantity in both. The default name may stand for a loss here and a score there.
+    unnamed = [each for each in theirs if each.name == metric == Objective().name]
+    candidates = [*unnamed, wanted, *theirs[:is_lone]]
     # The model of a metric with a target is of its measured values, whatever the relative aimed at.
     for objective in [wanted] if metric in aimed else candidates:
         if sum(objective.name in trial.values for trial in relative.completed) >= LEAST_RESULTS:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 from scipy.special import expit, logsumexp, softmax
 
 from nextpoint.engine.models.basis import BasisKernel, Features
@@ -44,6 +45,8 @@ LEAST_SPREAD = 0.3
 NEAR = 0.15
 # How many of the relatives' best rows are scored as places to start from.
 CANDIDATES = 200
+# Starts differ by more than this share of some range. A converged relative's best results are all one point.
+APART = 0.1
 # How many rows a reported correlation is taken over.
 SURVEYED = 96
 
@@ -117,6 +120,7 @@ class Transfer:
         """Legal rows among every relative's best: first those that most improve on `taken`, in their eyes."""
         sources = Sources(self._sources)
         rows = _legal(space, sources.best(CANDIDATES))
+        rows = rows[(cdist(rows, taken, "chebyshev") > APART).all(axis=1)]
         scores, attained = sources(rows)[0], sources(taken[-JUDGED:])[0].max(axis=0, initial=-np.inf)
         # A little credit for the score itself orders the rows that improve on nothing.
         return rows[least(-(np.maximum(scores, attained) + 1e-3 * scores) @ self._shares, len(rows))]

@@ -50,7 +50,7 @@ def _edited(old: Definition, body: Edit) -> Definition:
     try:
         return with_descriptors(old.changed(**changes), old)
     except ValidationError as error:  # Every field has been checked by itself, except for null.
-        raise Invalid.at(*error.errors()[0]["loc"], detail="cannot be null") from None
+        raise Invalid.at(error.errors()[0]["loc"][0], detail="cannot be null") from None
 
 
 def _redefine(tx: Transaction, experiment: ExperimentRow, old: Definition, new: Definition, past_values: Point) -> None:

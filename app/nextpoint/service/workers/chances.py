@@ -35,12 +35,15 @@ def reason_to_stop(
     )
     finals[np.isnan(finals).any(axis=1)] = np.nan
     curves, completed = [np.array(each) for each in (own, *others)], np.flatnonzero(~np.isnan(finals[:, 0]))
-    if len(completed) < LEAST_COMPLETED or not EARLIEST <= step / max(1, *(curves[at][-1, 0] for at in completed)) < 1:
+    if len(completed) < LEAST_COMPLETED:
+        return None
+    last_step = definition.early_stopping.max_step if definition.early_stopping else None
+    if not EARLIEST <= step / min(max(1, *(curves[at][-1, 0] for at in completed)), last_step or np.inf) < 1:
         return None
     beaten = np.ones(len(completed))
     for column, (objective, ends) in enumerate(zip(objectives, finals.T, strict=True), 1):
         losses = [np.column_stack([curve[:, 0], objective.loss(curve[:, column])]) for curve in curves]
-        beaten *= 1 - endings(losses, ends, leader=int(np.nanargmin(ends))).chance_below(0, ends[completed])
+        beaten *= 1 - endings(losses, ends, int(np.nanargmin(ends)), last_step).chance_below(0, ends[completed])
     # It is off the front if any one result beats it in every objective.
     if (chance := 1 - beaten.max()) < LEAST_CHANCE:
         return f"at step {step}, its chance of ending {'on the front' if objectives[1:] else 'best'} is {chance:.0%}"
