@@ -35,4 +35,5 @@ lint: install
 
 benchmark-env: install
 	$(PIP) --editable '.[benchmarks]'
+	$(PIP) --no-deps HEBO
 	$(EDITABLE_CLIENT)
