@@ -51,7 +51,7 @@ def endings(curves: Sequence[Array], finals: Array, leader: int, last_step: int 
     is_finished = ~np.isnan(finals)
     curves = [np.column_stack([curve[:, 0], curve[:, 1].clip(-HUGE, HUGE)]) for curve in curves]
     fullest = max(compress(curves, is_finished), key=lambda curve: (len(curve), curve[-1, 0]))
-    steps = np.unique(fullest[:, 0].clip(max=last_step))
+    steps = np.unique(np.clip(fullest[:, 0], None, last_step))
     steps = steps[:-1][steps[:-1] >= EARLIEST * steps[-1]]
     table = np.column_stack([np.empty((len(curves), len(steps))), finals.clip(-HUGE, HUGE)])
     for row, curve, done in zip(table, curves, is_finished, strict=True):
