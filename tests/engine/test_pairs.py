@@ -55,6 +55,8 @@ def searched(definition):
     snapshot = Snapshot(definition, relatives=[Relative(past, moved)] if definition.related else [])
     history = snapshot.history
     for count in ROUNDS:
+        # With a fidelity, the last trial checks the leading point, which an entropy search may not have tried.
+        snapshot = replace(snapshot, trials_left=sum(ROUNDS) - len(history.points()))
         answer = jobs.suggest(snapshot, [Demand(count)])
         snapshot = replace(snapshot, state=json.loads(json.dumps(answer.state, allow_nan=False)))
         for suggestion in answer.suggestions[0]:
