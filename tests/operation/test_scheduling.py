@@ -47,7 +47,9 @@ def test_experiments_take_turns_at_one_process(replica):
     asyncio.run(scenario())
 
 
-def test_writes_that_wait_for_one_experiment_hold_up_no_other(replica, database_url):
+def test_writes_that_wait_for_one_experiment_hold_up_no_other(replica, database_url, monkeypatch):
+    # A line that fits in one commit is served all at once, before or after the other by chance.
+    monkeypatch.setattr("nextpoint.service.commits.transactions.GROUP_SIZE", 1)
     locked, release = threading.Event(), threading.Event()
 
     def hold(tx, name):
