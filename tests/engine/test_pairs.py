@@ -1,22 +1,19 @@
 """Every allowed pair of features, and every method with all that it allows, does better than random search."""
 
-import json
 import math
-from dataclasses import replace
 
 import moocore
 import numpy as np
 import pytest
 
-from nextpoint.engine import jobs
+from benchmarks.spending.study import Study
 from nextpoint.engine.models import surrogates
 from nextpoint.engine.quadrature import report
 from nextpoint.space import Space
-from nextpoint.spec.combinations import ENTROPY_SEARCHES, check_combination
+from nextpoint.spec.combinations import ENTROPY_SEARCHES
 from nextpoint.spec.definition import Definition
 from nextpoint.spec.methods import ACQUISITION_KINDS, BASELINES, MODEL_KINDS
-from nextpoint.spec.points import checked_point
-from nextpoint.spec.work import Completed, Demand, Relative, Snapshot, Stopped
+from nextpoint.spec.work import Completed, Relative, Stopped
 from tests.api.calls import X, Y
 from tests.features import PAIRS, RELATIVE, combined, is_allowed
 
@@ -49,19 +46,16 @@ def random_points(definition, count):
     return space.decode(space.sample(count, np.random.default_rng(0)))
 
 
-def searched(definition):
+def searched(fields):
     past = Definition(name=RELATIVE, parameters=[X, Y])
     moved = [Completed(point, told(point | {"x": point["x"] + 0.1})) for point in random_points(past, 20)]
-    snapshot = Snapshot(definition, relatives=[Relative(past, moved)] if definition.related else [])
-    history = snapshot.history
+    relatives = [Relative(past, moved)] if fields.get("related") else []
+    # With a fidelity, the last trial checks the leading point, which an entropy search may not have tried.
+    study = Study(relatives=relatives, name="pair", seed=0, max_trials=sum(ROUNDS), **fields)
+    definition, history = study.definition, study.history
     for count in ROUNDS:
-        # With a fidelity, the last trial checks the leading point, which an entropy search may not have tried.
-        snapshot = replace(snapshot, trials_left=sum(ROUNDS) - len(history.points()))
-        answer = jobs.suggest(snapshot, [Demand(count)])
-        snapshot = replace(snapshot, state=json.loads(json.dumps(answer.state, allow_nan=False)))
-        for suggestion in answer.suggestions[0]:
-            assert suggestion.source != "fallback", suggestion.fallback_reason
-            values = told(point := checked_point(definition, suggestion.parameters, ()))
+        for point in study.ask(count):
+            values = told(point)
             others = np.array([losses(definition, trial.values) for trial in history.completed])
             curve = [[step, *(values[each.name] + 1 / step for each in definition.objectives)] for step in (1, 2, 4)]
             if (
@@ -73,13 +67,12 @@ def searched(definition):
             else:
                 cost = point.get("share", 1) * (3 + point["y"])
                 history.completed.append(Completed(point, values, cost=cost, curve=curve))
-    return snapshot
+    return study.snapshot
 
 
 def assert_beats_random_search(fields):
-    definition = Definition(name="pair", seed=0, **fields)
-    check_combination(definition)
-    points = searched(definition).history.points()
+    snapshot = searched(fields)
+    definition, points = snapshot.definition, snapshot.history.points()
     random = random_points(definition, RANDOM_SEARCHES * len(points))
     theirs = [merit(definition, random[start::RANDOM_SEARCHES]) for start in range(RANDOM_SEARCHES)]
     assert merit(definition, points) > np.quantile(theirs, 0.9)
@@ -131,10 +124,10 @@ def test_guesses_and_descriptors_beat_them_too(features):
 
 def test_an_integral_with_a_budget_beats_monte_carlo():
     assert [each for each in PAIRS if "`integral`" in each and is_allowed(*each)] == [("`max_cost`", "`integral`")]
-    definition = Definition(name="pair", seed=0, **combined("`max_cost`", "`integral`"))
+    snapshot = searched(combined("`max_cost`", "`integral`"))
     grid = np.linspace(-2, 2, 401)[1::2]
     values = np.array([told({"x": x, "y": y})["value"] for x in grid for y in grid])
-    assert abs(report(searched(definition)).mean - values.mean()) < 0.1 * values.std() / math.sqrt(sum(ROUNDS))
+    assert abs(report(snapshot).mean - values.mean()) < 0.1 * values.std() / math.sqrt(sum(ROUNDS))
 
 
 @pytest.mark.parametrize("kind", [kind for kind in ACQUISITION_KINDS if kind not in ("auto", "lcb", *BASELINES)])
